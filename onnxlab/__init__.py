@@ -1,0 +1,56 @@
+"""See an ONNX model, cast it, see where and why it breaks, fix it, and prove the fix."""
+
+import pkgutil
+from typing import TYPE_CHECKING, Any
+
+from onnxlab.errors import DeviceError, InferenceError, InputError, LoadError, OnnxLabError, RunError, TransformError
+
+if TYPE_CHECKING:
+    from onnxlab import examples
+    from onnxlab.graph.selection import Selection
+    from onnxlab.model import Model, load
+    from onnxlab.precision.autocast import autocast
+    from onnxlab.precision.compare import compare
+    from onnxlab.transforms.cast_resize_io import cast_resize_io_in_place as cast_resize_io
+    from onnxlab.widgets.explorer import explore
+
+__all__ = [
+    "DeviceError",
+    "InferenceError",
+    "InputError",
+    "LoadError",
+    "Model",
+    "OnnxLabError",
+    "RunError",
+    "Selection",
+    "TransformError",
+    "autocast",
+    "cast_resize_io",
+    "compare",
+    "examples",
+    "explore",
+    "load",
+]
+
+# Each name is imported on first use, so that a script pays for no widget, plotting or runtime library it does not need.
+_HOMES = {
+    "Model": "model:Model",
+    "Selection": "graph.selection:Selection",
+    "autocast": "precision.autocast:autocast",
+    "cast_resize_io": "transforms.cast_resize_io:cast_resize_io_in_place",
+    "compare": "precision.compare:compare",
+    "examples": "examples",
+    "explore": "widgets.explorer:explore",
+    "load": "model:load",
+}
+
+if not TYPE_CHECKING:  # A type checker would take any misspelt name for one that this function supplies.
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'onnxlab' has no attribute {name!r}")
+        return pkgutil.resolve_name(f"onnxlab.{_HOMES[name]}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

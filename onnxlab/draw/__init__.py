@@ -1,0 +1,1 @@
+"""Pictures and pages. Nothing here knows a result class."""

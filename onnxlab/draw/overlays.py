@@ -1,0 +1,1 @@
+Overlay=error_overlay=None

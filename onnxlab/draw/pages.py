@@ -1,0 +1,3 @@
+def outputs_page(*a): ...
+profile_page=changes_page=model_page=outputs_page
+report_page=fix_page=outputs_page

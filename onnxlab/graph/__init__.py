@@ -1,0 +1,1 @@
+"""Load, save, names, scopes, selections and the networkx view."""

@@ -1,0 +1,67 @@
+"""The networkx view of a model."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import networkx as nx
+import onnx_ir as ir
+
+from onnxlab.graph.elements import Catalog, dtype_name, plain_shape
+from onnxlab.graph.walk import RANDOM_OPS, all_nodes, bodies, fed_inputs, is_op, name_of, read_values
+
+if TYPE_CHECKING:
+    Network = nx.DiGraph[str]
+else:
+    Network = nx.DiGraph
+
+
+
+def to_network(catalog: Catalog) -> Network:
+    """One vertex per node, by name. `Model.to_networkx` describes the attributes."""
+    model, network = catalog.model, Network()
+    roles: dict[ir.Node | None, str] = {}
+    nodes = list(all_nodes(model))
+    for node in nodes:
+        roles[node] = _role(node, roles)
+        dtypes = [catalog.types.dtype(value) for value in node.outputs if value.name]
+        network.add_node(
+            name_of(node),
+            op=node.op_type,
+            domain=node.domain,
+            scope=catalog.scopes[name_of(node)],
+            dtype=dtype_name(dtypes[0] if dtypes else None),
+            role=roles[node],
+        )
+    for node in nodes:
+        for value in _sources(node):
+            if (producer := value.producer()) is not None:
+                edge = name_of(producer), name_of(node)
+                network.add_edge(*edge)
+                network.edges[edge]["tensors"] = (*network.edges[edge].get("tensors", ()), name_of(value))
+
+    def describe(value: ir.Value, touching: list[ir.Node | None]) -> dict[str, Any]:
+        names = [name_of(node) for node in touching if node is not None]
+        return {"dtype": dtype_name(value.dtype), "shape": plain_shape(value.shape), "nodes": names}
+
+    network.graph["name"] = model.graph.name or ""
+    network.graph["inputs"] = {name_of(v): describe(v, [*v.consumers()]) for v in fed_inputs(model.graph)}
+    network.graph["outputs"] = {name_of(v): describe(v, [v.producer()]) for v in model.graph.outputs}
+    return network
+
+
+def _sources(node: ir.Node) -> Iterator[ir.Value]:
+    """What `node` waits for: its inputs, and the results of its subgraphs."""
+    values = [value for value in node.inputs if value is not None]
+    values += [value for _, body in bodies(node) for value in body.outputs]
+    yield from dict.fromkeys(values)
+
+
+def _role(node: ir.Node, roles: dict[ir.Node | None, str]) -> str:
+    if any(value.is_graph_output() for value in node.outputs) or is_op(node, *RANDOM_OPS):
+        return "data"
+    sources = {"constant" if v.is_initializer() else roles.get(v.producer(), "data") for v in read_values(node)}
+    if is_op(node, "Constant") or sources == {"constant"}:
+        return "constant"
+    if is_op(node, "Shape", "Size") or ("shape" in sources and "data" not in sources):
+        return "shape"
+    return "data"

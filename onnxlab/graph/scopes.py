@@ -1,0 +1,56 @@
+"""Where each node sits in the hierarchy of the network that was exported."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+import onnx_ir as ir
+
+from onnxlab.graph.walk import bodies, name_of
+
+Scope = tuple[str, ...]
+
+
+def node_scopes(model: ir.Model) -> dict[str, Scope]:
+    """Each node's scope. A subgraph lies inside the node that holds it, and a function is a scope of its own."""
+    scopes = dict(_graph_scopes(model.graph, ()))
+    for function in model.functions.values():
+        scopes.update(_graph_scopes(function.graph, (f"function {function.name}",)))
+    return scopes
+
+
+def in_scope(scope: Scope, pattern: str) -> bool:
+    """Whether the parts of `pattern` (globs) follow each other in `scope`: from its start, after a leading slash."""
+    parts = [part for part in pattern.split("/") if part]
+    starts = range(len(scope) - len(parts) + 1)
+    return any(
+        all(matches(name, part) for name, part in zip(scope[start:], parts, strict=False))
+        for start in (starts[:1] if pattern.startswith("/") else starts)
+    )
+
+
+def matches(name: str, pattern: str) -> bool:
+    """A glob match, in which a name such as `blocks[0]` also matches itself."""
+    return name == pattern or fnmatchcase(name, pattern)
+
+
+def _graph_scopes(graph: ir.Graph, outer: Scope) -> Iterator[tuple[str, Scope]]:
+    for node in graph:
+        own = _own_scope(node)
+        shared = next((i for i, (a, b) in enumerate(zip(own, outer, strict=False)) if a != b), min(len(own), len(outer)))
+        scope = outer + own[shared:]
+        yield name_of(node), scope
+        for attribute, body in bodies(node):
+            yield from _graph_scopes(body, (*scope, f"{name_of(node).rpartition('/')[2]}.{attribute}"))
+
+
+def _own_scope(node: ir.Node) -> Scope:
+    namespace = node.metadata_props.get("namespace")
+    if not namespace:
+        return tuple(part for part in name_of(node).split("/")[:-1] if part)
+    # PyTorch's newer exporter writes ": Net/layer1: Sequential/layer1.conv: Conv2d/conv2d_1: aten.conv2d.default".
+    modules = [name for part in namespace.split("/")[:-1] if (name := part.partition(":")[0].strip())]
+    scope = []
+    for parent, module in zip(["", *modules], modules, strict=False):
+        rest = module.removeprefix(f"{parent}.")
+        scope.append(f"{parent.rpartition('.')[2]}.{rest}" if rest.isdigit() and parent else rest)
+    return tuple(scope)

@@ -1,0 +1,25 @@
+"""A model in one line."""
+
+from collections import Counter
+
+import onnx_ir as ir
+
+from onnxlab.graph.walk import all_graphs, all_nodes, constant_of, defined_values
+
+
+def bytes_by_dtype(model: ir.Model) -> Counter[ir.DataType]:
+    """The size of the weights and the Constants."""
+    sizes: Counter[ir.DataType] = Counter()
+    for graph in all_graphs(model):
+        for tensor in map(constant_of, defined_values(graph)):
+            if tensor is not None and tensor.dtype is not ir.DataType.STRING:
+                sizes[tensor.dtype] += tensor.nbytes
+    return sizes
+
+
+def summary(model: ir.Model) -> str:
+    count, size = sum(1 for _ in all_nodes(model)), bytes_by_dtype(model).total()
+    unit, scale = next(((u, s) for u, s in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)) if size >= s), ("bytes", 1))
+    weights = f"{size / scale:.3g} {unit} of weights"
+    opset = model.opset_imports.get("") or model.opset_imports.get("ai.onnx")
+    return f"{count:,} node{'s' * (count != 1)}, {weights}" + (f", opset {opset}" if opset else "")

@@ -1,0 +1,76 @@
+"""Ways through a model's graphs, nodes and values."""
+
+from collections.abc import Iterator
+
+import onnx_ir as ir
+
+RANDOM_OPS = ("RandomNormal", "RandomUniform", "RandomNormalLike", "RandomUniformLike", "Bernoulli", "Multinomial")
+
+
+def name_of(thing: ir.Node | ir.Value) -> str:
+    """Loading names everything but omitted outputs, which onnx-ir's types cannot know."""
+    return thing.name or ""
+
+
+def is_op(node: ir.Node, *ops: str) -> bool:
+    """Whether `node` is one of these operators of the default domain."""
+    return node.op_type in ops and node.domain == ""
+
+
+def bodies(node: ir.Node) -> Iterator[tuple[str, ir.Graph]]:
+    """The subgraphs of `node`, each with the name of the attribute that holds it."""
+    for attribute in node.attributes.values():
+        if attribute.type is ir.AttributeType.GRAPH and not attribute.is_ref():
+            yield attribute.name, attribute.as_graph()
+        elif attribute.type is ir.AttributeType.GRAPHS and not attribute.is_ref():
+            yield from ((f"{attribute.name}.{i}", graph) for i, graph in enumerate(attribute.as_graphs()))
+
+
+def nested_graphs(graph: ir.Graph) -> Iterator[ir.Graph]:
+    """`graph`, then every graph inside it."""
+    yield graph
+    for node in graph:
+        for _, body in bodies(node):
+            yield from nested_graphs(body)
+
+
+def all_graphs(model: ir.Model) -> Iterator[ir.Graph]:
+    """The main graph, its subgraphs, and each function body once."""
+    for root in (model.graph, *(function.graph for function in model.functions.values())):
+        yield from nested_graphs(root)
+
+
+def all_nodes(model: ir.Model) -> Iterator[ir.Node]:
+    for graph in all_graphs(model):
+        yield from graph
+
+
+def defined_values(graph: ir.Graph) -> Iterator[ir.Value]:
+    """The inputs, weights and node outputs of one graph, each once."""
+    yield from graph.inputs
+    yield from (weight for weight in graph.initializers.values() if not weight.is_graph_input())
+    yield from (value for node in graph for value in node.outputs if value.name)
+
+
+def read_values(node: ir.Node) -> list[ir.Value]:
+    """The inputs of `node`, then the outer values that its subgraphs read."""
+    values = [value for value in node.inputs if value is not None]
+    for _, body in bodies(node):
+        values += [value for inner in body for value in read_values(inner) if value.graph is not body]
+    return list(dict.fromkeys(values))
+
+
+def fed_inputs(graph: ir.Graph) -> list[ir.Value]:
+    """The inputs that a caller must supply: old exporters list the weights among them too."""
+    return [value for value in graph.inputs if not value.is_initializer()]
+
+
+def constant_of(value: ir.Value) -> ir.TensorProtocol | None:
+    """The contents of a weight, or of a Constant node's output."""
+    producer = value.producer()
+    if producer is None:
+        return value.const_value
+    if not is_op(producer, "Constant") or len(producer.attributes) != 1:
+        return None
+    (attribute,) = producer.attributes.values()
+    return None if attribute.is_ref() else ir.convenience.get_const_tensor(value)

@@ -1,0 +1,191 @@
+"""The `Model` facade."""
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+import numpy.typing as npt
+import onnx
+import onnx_ir as ir
+
+from onnxlab.draw.pages import model_page
+from onnxlab.errors import TransformError
+from onnxlab.graph import load as loading
+from onnxlab.graph.copy import working_copy
+from onnxlab.graph.elements import Catalog, Node, Nodes, Tensor
+from onnxlab.graph.network import Network, to_network
+from onnxlab.graph.proto import to_proto
+from onnxlab.graph.save import save
+from onnxlab.graph.selection import Selection, select
+from onnxlab.graph.summary import summary
+from onnxlab.graph.surgeon import to_graphsurgeon
+from onnxlab.graph.walk import fed_inputs
+from onnxlab.infer.lazy import LazyTypes
+from onnxlab.runtime.inputs import Sample
+from onnxlab.runtime.profile import Profile, profile
+from onnxlab.runtime.run import Outputs, run
+from onnxlab.runtime.signatures import signature
+from onnxlab.transforms.cast import cast, float_type
+from onnxlab.transforms.cast_resize_io import cast_resize_io
+from onnxlab.transforms.changes import Change, Changes
+from onnxlab.transforms.convert_resize import convert_resize
+
+if TYPE_CHECKING:
+    import onnx_graphsurgeon as gs
+    from matplotlib.axes import Axes
+
+Source: TypeAlias = "Model | str | os.PathLike[str] | bytes | onnx.ModelProto | gs.Graph"
+
+
+class Model:
+    """An ONNX model that never changes. A transform gives a new one, which shares every weight it left alone.
+
+    Get one from `onnxlab.load`.
+    """
+
+    def __init__(self, model: ir.Model, changes: Iterable[Change] = (), origin: str | None = None) -> None:
+        self._ir, self._changes, self._origin = model, Changes(changes), origin
+        self._catalog = Catalog(model, LazyTypes(model, signature))
+
+    @property
+    def nodes(self) -> tuple[Node, ...]:
+        """Every node, with those of subgraphs and each function body once."""
+        return tuple(self._catalog.nodes.values())
+
+    @property
+    def inputs(self) -> tuple[Tensor, ...]:
+        """The tensors that a caller supplies. Weights are left out, even where the file lists them as inputs."""
+        return tuple(Tensor(value, self._catalog.types) for value in fed_inputs(self._ir.graph))
+
+    @property
+    def outputs(self) -> tuple[Tensor, ...]:
+        return tuple(Tensor(value, self._catalog.types) for value in self._ir.graph.outputs)
+
+    @property
+    def changes(self) -> Changes:
+        """What the transform that made this model did or left alone: records with `node`, `applied` and `message`."""
+        return self._changes
+
+    def tensor(self, name: str) -> Tensor:
+        """The tensor of this name. Raises `InputError` if there is none."""
+        return self._catalog.tensor(name)
+
+    def select(
+        self,
+        op: str | Iterable[str] | None = None,
+        name: str | None = None,
+        scope: str | None = None,
+        dtype: npt.DTypeLike | None = None,
+    ) -> Selection:
+        """The nodes that meet all the given conditions.
+
+        Args:
+            op: An operator, or several.
+            name: A glob for the whole name, such as `"*/attention/*"`.
+            scope: Whole parts of a scope, such as `"layer.0/attention"`. A leading slash anchors them at the top.
+            dtype: The type of one of the node's outputs.
+        """
+        return select(self._catalog, op, name, scope, dtype)
+
+    def cast(
+        self, dtype: npt.DTypeLike, nodes: Nodes | None = None, *, keep: Nodes | None = None, keep_io: bool = True
+    ) -> "Model":
+        """Make `nodes` (by default all) compute in `float16`, `bfloat16`, `float32` or `float64`.
+
+        Nodes in `keep` stay as they are, and so do those whose schema forbids the type or that compute sizes:
+        `changes` says which and why. With `keep_io`, the model's inputs and outputs keep their types.
+        """
+        target, chosen, kept = float_type(dtype), self._names(nodes), self._names(keep) or ()
+        return self._transform(lambda copy: cast(copy, target, chosen, kept, keep_io=keep_io))
+
+    def cast_resize_io(self) -> "Model":
+        """Run every Resize in float32: its float inputs are cast to float32, and its output back."""
+        return self._transform(cast_resize_io)
+
+    def convert_resize(self, nodes: Nodes | None = None, *, to: Literal["sizes", "scales"] = "sizes") -> "Model":
+        """Make the Resizes among `nodes` (by default all) take `sizes` or `scales`, with the same results.
+
+        Raises `TransformError`, naming the node, where the other form would give other values.
+        """
+        chosen = self._names(nodes)
+        return self._transform(lambda copy: convert_resize(copy, chosen, to))
+
+    def run(
+        self,
+        inputs: Sample | None = None,
+        *,
+        device: str = "cpu",
+        outputs: str | Iterable[str] | None = None,
+        faithful: bool = True,
+    ) -> Outputs:
+        """Run the model once, and give a mapping from tensor names to arrays.
+
+        Args:
+            inputs: A mapping, an `.npz` path, or the array of the only input. Seeded ones are generated without it.
+            device: `cpu`, `cuda`, `cuda:1`, `tensorrt`, `webgpu`, or `gpu` for whichever is there.
+            outputs: Tensors of the main graph to return, in place of the model's outputs.
+            faithful: On the CPU, round every 16-bit result as a GPU does. ONNX Runtime by itself does not.
+        """
+        return run(self._ir, inputs, device, outputs, faithful)
+
+    def profile(self, inputs: Sample | None = None, *, device: str = "cpu", repeats: int = 10) -> Profile:
+        """Time the model as it is, without faithful rounding: the median of `repeats` runs, and each kernel."""
+        return profile(self._ir, inputs, device, repeats)
+
+    def save(self, path: str | os.PathLike[str], *, external_data: bool | None = None) -> Path:
+        """Write a standard ONNX file. A failure leaves the old file whole, and so models that were opened from it.
+
+        Weights go to a `.data` file beside it if `external_data` is true, or unset and they take over 2 GB.
+        """
+        return save(self._ir, path, external_data)
+
+    def to_proto(self) -> onnx.ModelProto:
+        """A protobuf of its own, with all the weights in it."""
+        return to_proto(self._ir)
+
+    def to_graphsurgeon(self) -> "gs.Graph":
+        """A GraphSurgeon graph of its own. `onnxlab.load` takes it back."""
+        return to_graphsurgeon(self._ir)
+
+    def to_networkx(self) -> Network:
+        """A `DiGraph` with a vertex for each node's name.
+
+        A vertex has `op`, `domain`, `scope`, the `dtype` of its first output, and a `role`: `"constant"`, `"shape"`
+        (it depends on shapes alone) or `"data"`. An edge has `tensors`. `graph["inputs"]` and `graph["outputs"]` map
+        the model's own to their `dtype`, declared `shape`, and the `nodes` that read or write them.
+        """
+        return to_network(self._catalog)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the graph with matplotlib, grouped by scope and coloured by dtype."""
+        from onnxlab.draw.figure import plot_graph
+
+        return plot_graph(self.to_networkx(), ax=ax)
+
+    def _names(self, nodes: Nodes | None) -> frozenset[str] | None:
+        return None if nodes is None else self._catalog.names(nodes)
+
+    def _transform(self, transform: Callable[[ir.Model], Changes]) -> "Model":
+        copy = working_copy(self._ir, TransformError)
+        return Model(copy, transform(copy))
+
+    def __repr__(self) -> str:
+        return f"<Model {self._ir.graph.name or ''!r}: {summary(self._ir)}>"
+
+    def _repr_html_(self) -> str:
+        return model_page(self.to_networkx(), summary(self._ir))
+
+
+def load(source: Source) -> Model:
+    """Open a model, valid or not.
+
+    `source` is a path, bytes, a `ModelProto`, a GraphSurgeon graph, ONNX text, or `hf://owner/repo/file.onnx`.
+    It is left as it is. Raises `LoadError`, saying what the source is, if it is no model.
+
+    >>> load('<ir_version: 8, opset_import: ["" : 18]> g (float[2] x) => (float[2] y) { y = Relu (x) }').nodes
+    (<Node 'Relu_y': Relu>,)
+    """
+    if isinstance(source, Model):
+        return source
+    return Model(loading.load(source), origin=loading.address_of(source))

@@ -1,0 +1,54 @@
+"""A reference and a candidate side by side."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import onnx_ir as ir
+
+from onnxlab.errors import RunError
+from onnxlab.infer.type_text import FLOATS, LOW
+from onnxlab.precision.judge import Judge
+from onnxlab.precision.matching import Pair, match
+from onnxlab.precision.ranges import Format, rounded, rounded_in_range
+from onnxlab.runtime.devices import CPU
+from onnxlab.runtime.inputs import prepare
+from onnxlab.runtime.program import Program
+from onnxlab.runtime.session import Values
+from onnxlab.runtime.slices import run_part
+
+
+class Bench:
+    """The reference and the candidate, ready to run on one sample."""
+
+    def __init__(self, judge: Judge, model: ir.Model, program: Program, sample: int) -> None:
+        self.judge, self.model, self.reference, self.candidate = judge, model, judge.program, program
+        self.reference_feeds = judge.samples[sample]
+        self.candidate_feeds = prepare(model, self.reference_feeds)
+        self.format = Format(program.dtypes)
+        self.pairs = {pair.tensor: pair for pair in match(judge.model, model, judge.program, program)}
+        self.narrow = self.format.dtype in LOW
+        self.noise = 4 * self.format.roundoff if self.narrow else max(min(2e-3, judge.tolerance / 4), 1e-6)
+        """The error that a node can make without standing out."""
+
+    @cached_property
+    def _emulated(self) -> Program:
+        return self.candidate if self.candidate.device == CPU else Program(self.model, CPU, comparable=True)
+
+    def noise_of(self, pair: Pair) -> float:
+        """One wrong index can matter, so an integer has no noise."""
+        return self.noise if pair.dtype.is_floating_point() else 0.0
+
+    def isolated(self, pairs: Sequence[Pair], expected: Mapping[str, Any], *, in_range: bool = False) -> Values:
+        """What each node gives on the reference's inputs. Only the CPU's emulation can take them `in_range`."""
+        given = dict(self.candidate_feeds)
+        for source in {self.pairs[name] for pair in pairs for name in pair.sources}:
+            value = expected[source.tensor]
+            if source.dtype in FLOATS:
+                value = (rounded_in_range if in_range and source.dtype in LOW else rounded)(value, source.dtype)
+            given[source.twin] = value
+        try:
+            found = run_part(self._emulated if in_range else self.candidate, [pair.twin for pair in pairs], given)
+        except RunError:  # The models differ in more than their types here, so a node cannot take the other's inputs.
+            return {}
+        return {pair.tensor: found[pair.twin] for pair in pairs}

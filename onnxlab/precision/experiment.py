@@ -1,0 +1,55 @@
+"""Find out by experiment whether a fault reaches an output: put it, and nothing else, into the reference."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from onnxlab.errors import RunError
+from onnxlab.graph.weights import Array
+from onnxlab.precision.suspects import Evidence, Suspect, Symptom
+from onnxlab.runtime.slices import Switchboard, run_part
+
+MOST_SUSPECTS = 16
+"""Each costs a run of the reference."""
+
+_MOST_SYMPTOMS = 4
+
+
+def try_suspects(evidence: Evidence, suspects: Sequence[Suspect], step: Callable[[float], None]) -> None:
+    """Set the `effect` of each suspect."""
+    bench, judge = evidence.bench, evidence.bench.judge
+    chosen = {s: sorted(s.symptoms, key=evidence.promise, reverse=True)[:_MOST_SYMPTOMS] for s in suspects}
+    faults = _faults(evidence, [symptom for symptoms in chosen.values() for symptom in symptoms])
+    board = Switchboard(bench.reference, judge.wanted, {name: value for (name, _), value in faults.items()})
+    expected = board.run(bench.reference_feeds, {})
+    for done, (suspect, symptoms) in enumerate(chosen.items()):
+        step(done / len(chosen))
+        # Where a node has a fault of its own and suffers one too, what it suffers is the whole of it.
+        keys = sorted((symptom.row.pair.tensor, symptom.suffered) for symptom in symptoms)
+        try:
+            found = board.run(bench.reference_feeds, {key[0]: faults[key] for key in keys if key in faults})
+        except RunError:
+            suspect.effect = math.inf
+        else:
+            suspect.effect = judge.error(expected, found)
+
+
+def _faults(evidence: Evidence, symptoms: Sequence[Symptom]) -> dict[tuple[str, bool], Array]:
+    """The faulty values again. Holding them all through the sweep would have cost too much memory."""
+    bench = evidence.bench
+    pairs = list(dict.fromkeys(symptom.row.pair for symptom in symptoms))
+    names = dict.fromkeys(name for pair in pairs for name in (pair.tensor, *pair.sources))
+    expected = run_part(bench.reference, names, bench.reference_feeds)
+    alone = bench.isolated(pairs, expected)
+    doubtful = list(dict.fromkeys(symptom.row.pair for symptom in symptoms if symptom.row.suffered))
+    spared = bench.isolated(doubtful, expected, in_range=True) if doubtful else {}
+    faults = {}
+    for row, suffered in symptoms:
+        if (name := row.pair.tensor) not in alone:
+            continue
+        value = alone[name] if suffered else spared.get(name, alone[name])
+        if suffered and name in spared and value.shape == spared[name].shape == expected[name].shape:
+            value = np.where(value == spared[name], expected[name], value.astype(expected[name].dtype))
+        faults[name, suffered] = value
+    return faults

@@ -1,0 +1,79 @@
+"""A finding as a sentence that a student understands."""
+
+import math
+
+from onnxlab.draw.numbers import amount, error_text
+from onnxlab.precision.suspects import Evidence, Suspect
+from onnxlab.precision.sweep import Row
+
+_CANCELLATION = 8
+
+
+def explain(evidence: Evidence, suspect: Suspect) -> str:
+    pair = suspect.row.pair
+    if not suspect.symptoms:
+        cause = _amplifies(evidence, suspect.row)
+    elif suspect.kind in ("overflow", "underflow"):
+        cause = _out_of_range(evidence, suspect) + _consequence(suspect)
+    else:
+        cause = _inexact(evidence, suspect)
+    return f"{pair.node} ({pair.op}) {cause}"
+
+
+def _out_of_range(evidence: Evidence, suspect: Suspect) -> str:
+    type_, operand = evidence.bench.format, suspect.operand
+    fit = suspect.row.fit if operand is None else operand.fit
+    subject = "its result" if operand is None else f"its {operand.role} {operand.name!r}"
+    share = f"of {fit.size:,} values"
+    if suspect.kind == "overflow":
+        fate = "were clamped" if operand is not None and operand.role == "constant" else "became inf"
+        tally = f" {fit.n_over:,} {share} {fate}." if fit.size > 1 else ""
+        return f"overflows: {subject} reaches {amount(fit.peak)} and {type_.name} ends at {amount(type_.max)}.{tally}"
+    if fit.n_zero:
+        limit, tally = f"has nothing between 0 and {amount(type_.smallest)}", f" {fit.n_zero:,} {share} became 0."
+    else:
+        limit, tally = f"loses digits below {amount(type_.smallest_normal)}", f" {fit.n_tiny:,} {share} lie there."
+    return f"underflows: {subject} goes down to {amount(fit.least)} and {type_.name} {limit}.{tally * (fit.size > 1)}"
+
+
+def _consequence(suspect: Suspect) -> str:
+    """Where an underflow turns into something that can be seen."""
+    broken = (row for row, suffered in suspect.symptoms if suffered and math.isinf(row.suffered))
+    row = next((row for row in broken if row.agreement.n_nan or row.agreement.n_inf), None)
+    if row is None or suspect.kind != "underflow":
+        return ""
+    if row.pair.op == "Div":
+        act = "divides 0 by 0, which gives NaN" if row.agreement.n_nan else "divides by 0, which gives inf"
+    else:
+        act = f"gives {'NaN' if row.agreement.n_nan else 'inf'} for them"
+    return f" Then {row.pair.node} ({row.pair.op}) {act}."
+
+
+def _inexact(evidence: Evidence, suspect: Suspect) -> str:
+    row, type_ = suspect.row, evidence.bench.format
+    error = f"an error of {error_text(row.made)}"
+    if suspect.kind == "quantization":
+        return f"loses accuracy to quantization: on the reference's own inputs it makes {error}."
+    if not evidence.bench.narrow:
+        return f"differs from the reference: on the same inputs it makes {error}."
+    if suspect.kind == "decision":
+        extent = "the shape of its result" if math.isinf(row.made) else f"its result, with {error}"
+        return f"decides differently: its input lies so near a boundary that rounding it to {type_.name} changes {extent}."
+    peak = evidence.input_peak(row)
+    steps = f"reach {amount(peak)}, where {type_.name} moves in steps of {amount(type_.spacing(peak))}"
+    if row.pair.op in ("Sub", "Add", "Sum") and peak > _CANCELLATION * row.fit.peak:
+        return (
+            f"cancels nearly equal numbers: its inputs {steps}, and its result is at most {amount(row.fit.peak)}. "
+            f"Their rounding becomes {error}."
+        )
+    return f"amplifies rounding: its inputs {steps}. That becomes {error}."
+
+
+def _amplifies(evidence: Evidence, row: Row) -> str:
+    found, incoming = row.agreement, f"an error of {error_text(evidence.incoming(row))}"
+    if found.n_nan or found.n_inf:
+        word, number = ("NaN", found.n_nan) if found.n_nan else ("inf", found.n_inf)
+        return f"gives the first {word}, in {number:,} values, because its inputs arrive with {incoming}."
+    if math.isinf(found.error):
+        return f"gives another shape, or fails, because its inputs arrive with {incoming}."
+    return f"amplifies small errors: its inputs arrive with {incoming}, and its result has one of {error_text(found.error)}."

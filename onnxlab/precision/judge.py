@@ -1,0 +1,155 @@
+"""The error of a candidate's outputs: the figure that decides `ok`."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+
+from onnxlab.errors import InputError, RunError
+from onnxlab.graph.walk import fed_inputs, is_op, name_of
+from onnxlab.graph.weights import Array
+from onnxlab.precision.measure import is_float, relative_error
+from onnxlab.precision.samples import Inputs, Samples
+from onnxlab.runtime.devices import Device
+from onnxlab.runtime.inputs import prepare
+from onnxlab.runtime.program import Program
+from onnxlab.runtime.session import Session, Values
+
+Metric = Callable[[Mapping[str, Any], Mapping[str, Any]], float]
+"""Takes the reference's outputs and the candidate's, by name. Lower is better."""
+
+_REMEMBERED_BYTES = 2**27
+
+
+@dataclass(frozen=True)
+class Verdict:
+    error: float
+    sample: int
+    """The position of the worst sample."""
+    symptom: str
+    """What is wrong with its outputs, if a number cannot say it."""
+
+
+class Judge:
+    """Holds the reference, the samples and the measure, for any number of candidates."""
+
+    def __init__(
+        self, model: ir.Model, inputs: Inputs | None, device: Device, tolerance: float, metric: Metric | None
+    ) -> None:
+        if isinstance(tolerance, bool) or not isinstance(tolerance, Real) or math.isnan(tolerance):
+            raise InputError(f"`tolerance` is {tolerance!r}, and must be a number such as 1e-2.")
+        if metric is not None and not callable(metric):
+            raise InputError("`metric` must be a function of the reference's outputs and the candidate's.")
+        self.model, self.tolerance, self._metric = model, float(tolerance), metric
+        self.outputs = list(dict.fromkeys(map(name_of, model.graph.outputs)))
+        if not self.outputs:
+            raise InputError("The reference has no outputs, so there is nothing to compare.")
+        self.program = Program(model, device, comparable=True)
+        self._values = {name_of(value): value for value in model.graph.outputs}
+        pieces = [name_of(piece) for value in model.graph.outputs for piece in _pieces(value)]
+        self.wanted = list(dict.fromkeys([*self.outputs, *pieces]))
+        """The outputs, and the tensors that they are put together from."""
+        self.samples = Samples(model, inputs, self._session.run)
+        self._remembered: dict[int, Values] = {}
+
+    @cached_property
+    def _session(self) -> Session:
+        return self.program.session(self.wanted)
+
+    def release(self) -> None:
+        """Free the reference's session, which holds a copy of the weights, until it is needed again."""
+        self.__dict__.pop("_session", None)
+
+    def expected(self, index: int) -> Values:
+        if index in self._remembered:
+            return self._remembered[index]
+        values = self._session.run(self.samples[index])
+        size = sum(np.asarray(item).nbytes for v in values.values() for item in (v if isinstance(v, list) else [v]))
+        if size * len(self.samples) < _REMEMBERED_BYTES:
+            self._remembered[index] = values
+        return values
+
+    def verdict(self, model: ir.Model, program: Program, step: Callable[[float], None] | None = None) -> Verdict:
+        """The worst error of `model` over the samples, from runs with the optimizer on, as in production."""
+        self._check_interface(model)
+        session, worst = program.session(self.outputs), None
+        for index in range(len(self.samples)):
+            if step is not None:
+                step(index / len(self.samples))
+            expected = self.expected(index)
+            try:
+                found = session.run(prepare(model, self.samples[index]))
+                verdict = Verdict(self.error(expected, found), index, self._symptom(expected, found))
+            except RunError as failure:  # A size that became NaN, say. That is a finding, and no reason to stop.
+                verdict = Verdict(math.inf, index, f"The candidate does not run to its end. {failure}")
+            if worst is None or verdict.error > worst.error:
+                worst = verdict
+        assert worst is not None
+        return worst
+
+    def error(self, expected: Values, found: Values) -> float:
+        if self._metric is None:
+            return max(self.output_error(name, expected, found[name]) for name in self.outputs)
+        error = float(self._metric(*({name: values[name] for name in self.outputs} for values in (expected, found))))
+        return math.inf if math.isnan(error) else error
+
+    def output_error(self, name: str, expected: Values, found: Any) -> float:
+        """Part by part where the output is a Concat, or a detector's boxes would hide its dead scores."""
+        whole = expected[name]
+        if not (isinstance(whole, np.ndarray) and isinstance(found, np.ndarray) and whole.shape == found.shape):
+            return relative_error(whole, found)
+        parts = (_parts(self._values[name], array, expected) for array in (whole, found))
+        return max(map(relative_error, *parts))
+
+    def _symptom(self, expected: Values, found: Values) -> str:
+        for name in self.outputs:
+            a, b = expected[name], found[name]
+            if not isinstance(a, np.ndarray) or not isinstance(b, np.ndarray):
+                continue
+            if a.shape != b.shape:
+                return f"Output {name!r} has shape {list(b.shape)}, and should have {list(a.shape)}."
+            for word, test in (("NaN", np.isnan), ("inf", np.isinf)) if is_float(a) else ():
+                if wrong := int((test(b) & ~test(a)).sum()):
+                    return f"Output {name!r} is {word} in {wrong:,} of {b.size:,} values."
+        return ""
+
+    def _check_interface(self, model: ir.Model) -> None:
+        ours, theirs = ({name_of(value) for value in fed_inputs(m.graph)} for m in (self.model, model))
+        if ours != theirs:
+            raise InputError(f"The models take other inputs: {sorted(ours)} and {sorted(theirs)}. They must be the same.")
+        if missing := [name for name in self.outputs if name not in set(map(name_of, model.graph.outputs))]:
+            raise InputError(f"The candidate lacks the reference's output {missing[0]!r}, so it cannot be compared.")
+
+
+def _assembler(value: ir.Value) -> ir.Node | None:
+    node = value.producer()
+    return node if node is not None and is_op(node, "Concat", "Transpose", "Cast", "Identity") else None
+
+
+def _pieces(value: ir.Value) -> Iterator[ir.Value]:
+    if (node := _assembler(value)) is not None:
+        for source in filter(None, node.inputs):
+            if node.op_type == "Concat":
+                yield source
+            yield from _pieces(source)
+
+
+def _parts(value: ir.Value, array: Array, expected: Values) -> list[Array]:
+    """Take `array`, which stands for `value`, apart again."""
+    if (node := _assembler(value)) is None:
+        return [array]
+    sources = list(filter(None, node.inputs))
+    if node.op_type == "Transpose":
+        order = node.attributes.get_ints("perm")
+        array = array.transpose(None if order is None else np.argsort(order))
+    if node.op_type != "Concat":
+        return _parts(sources[0], array, expected)
+    axis = node.attributes.get_int("axis", 1)
+    ends = np.cumsum([expected[name_of(source)].shape[axis] for source in sources])
+    pairs = zip(sources, np.split(array, ends[:-1], axis), strict=True)
+    return [part for source, piece in pairs for part in _parts(source, piece, expected)]

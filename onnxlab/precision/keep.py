@@ -1,0 +1,101 @@
+"""The nodes that must stay in float32 to mend a fault.
+
+One node is rarely enough: a result that did not fit overflows in the next Cast, and a node that amplifies rounding
+needs inputs that were not rounded.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+
+from onnxlab.errors import RunError
+from onnxlab.graph.walk import is_op, name_of, read_values
+from onnxlab.precision.measure import quick_error
+from onnxlab.precision.ranges import rounded
+from onnxlab.precision.suspects import Evidence, Suspect
+from onnxlab.runtime.session import Values
+from onnxlab.runtime.slices import run_part
+
+_DEPTHS = 6
+_HEADROOM = 2
+
+
+def nodes_to_keep(evidence: Evidence, suspects: Sequence[Suspect]) -> list[tuple[str, ...]]:
+    """For each suspect, names of the reference's nodes, in its order."""
+    amplifying = [s for s in suspects if s.kind in ("rounding", "decision") and evidence.bench.narrow]
+    ancestry = _Ancestry(evidence, amplifying)
+    tensors = [ancestry.enough(s) if s in amplifying else _until_it_fits(evidence, s) for s in suspects]
+    graph = evidence.bench.judge.model.graph
+    return [tuple(name_of(n) for n in graph if any(value.name in names for value in n.outputs)) for names in tensors]
+
+
+def _until_it_fits(evidence: Evidence, suspect: Suspect) -> set[str]:
+    """The suspect's tensor, and those after it for as long as they are computed from one that does not fit."""
+    bench, start = evidence.bench, suspect.row.pair.tensor
+    if suspect.kind not in ("overflow", "underflow"):
+        return {start}
+
+    def misfits(name: str) -> bool:
+        if name not in evidence.rows:
+            return False
+        fit = evidence.rows[name].fit
+        lost = suspect.kind == "underflow" and bool(fit.n_zero)
+        return lost or fit.peak * _HEADROOM > bench.format.max or fit.loss > bench.noise / 4
+
+    kept = {start, *(symptom.row.pair.tensor for symptom in suspect.symptoms)}
+    spilling = {start} if suspect.operand is None else set()
+    for node in bench.judge.model.graph:
+        outputs = [name_of(value) for value in node.outputs]
+        if not is_op(node, "Shape", "Size") and any(value.name in spilling for value in read_values(node)):
+            kept.update(outputs)
+        if not kept.isdisjoint(outputs):
+            spilling.update(filter(misfits, outputs))
+    return kept - {""}
+
+
+class _Ancestry:
+    """Tries ever more of the nodes before a suspect in float32, on the values that the candidate hands them."""
+
+    def __init__(self, evidence: Evidence, suspects: Sequence[Suspect]) -> None:
+        self._evidence, bench = evidence, evidence.bench
+        self._regions = {suspect: self._grow(suspect.row.pair.tensor) for suspect in suspects}
+        borders = {name for regions in self._regions.values() for region in regions for name in self._border(region)}
+        results = borders | {suspect.row.pair.tensor for suspect in suspects}
+        self._expected = run_part(bench.reference, sorted(results), bench.reference_feeds) if suspects else {}
+        # A value that another fault has ruined will be mended by that fault's fix, so it counts as merely rounded.
+        sound = [bench.pairs[name] for name in sorted(borders) if evidence.rows[name].agreement.error < 8 * bench.noise]
+        found = run_part(bench.candidate, [pair.twin for pair in sound], bench.candidate_feeds) if sound else {}
+        self._given: Values = {name: rounded(self._expected[name], bench.pairs[name].dtype) for name in borders}
+        self._given |= {pair.tensor: found[pair.twin] for pair in sound}
+
+    def _border(self, region: Iterable[str]) -> set[str]:
+        return {source for name in region for source in self._evidence.rows[name].pair.sources} - set(region)
+
+    def _floats(self, names: Iterable[str]) -> set[str]:
+        return {name for name in names if self._evidence.rows[name].pair.dtype.is_floating_point()}
+
+    def _grow(self, tensor: str) -> list[set[str]]:
+        regions = [{tensor}]
+        while len(regions) < _DEPTHS and (more := self._floats(self._border(regions[-1]))):
+            regions.append(regions[-1] | more)
+        return regions
+
+    def enough(self, suspect: Suspect) -> set[str]:
+        bench, tensor = self._evidence.bench, suspect.row.pair.tensor
+        # If the outputs respond in proportion, this much error at the node spends half of the tolerance.
+        share = suspect.row.made / suspect.effect if 0 < suspect.effect < math.inf else 1.0
+        allowed = min(share, 1.0) * bench.judge.tolerance / 2 if bench.noise_of(suspect.row.pair) else 0.0
+        for region in self._regions[suspect]:
+            given = {**bench.reference_feeds, **{name: self._given[name] for name in self._border(region)}}
+            try:
+                found = run_part(bench.reference, [tensor], given)[tensor]
+            except RunError:
+                continue
+            if quick_error(self._expected[tensor], found) <= allowed:
+                return region
+        everything = {tensor}
+        for name, row in reversed(list(self._evidence.rows.items())):
+            if name in everything:
+                everything.update(row.pair.sources)
+        # A comparison gives no float, and still computes in one.
+        rows = self._evidence.rows
+        return {name for name in everything if self._floats([name, *rows[name].pair.sources])}

@@ -1,0 +1,81 @@
+"""The inputs of a comparison, which can be read any number of times without all being held."""
+
+import copy
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+
+from onnxlab.errors import InputError
+from onnxlab.graph.walk import fed_inputs
+from onnxlab.runtime.generate import generate
+from onnxlab.runtime.inputs import Sample, prepare
+from onnxlab.runtime.session import Values
+
+Inputs = Sample | Iterable[Sample]
+"""One sample, or an iterable of mappings or `.npz` paths."""
+
+_NAMED = (Mapping, str, os.PathLike)
+
+
+class Samples:
+    def __init__(self, model: ir.Model, inputs: Inputs | None, run: Callable[[Values], object]) -> None:
+        self._model, self.generated = model, inputs is None
+        self._items: Sequence[Any]
+        if inputs is None:
+            self._items = [generate(model, run)]
+        elif isinstance(inputs, _NAMED) or hasattr(inputs, "__array__") or not isinstance(inputs, Iterable):
+            self._items = [inputs]
+        elif isinstance(inputs, Sequence):
+            many = not inputs or (isinstance(inputs[0], _NAMED) and not self._takes_text())
+            self._items = inputs if many or isinstance(inputs[0], Mapping) else [inputs]
+        else:
+            self._items = list(self._spool(inputs))
+        if not self._items:
+            raise InputError("`inputs` holds no sample. A generator can be read only once: make it anew.")
+
+    def _takes_text(self) -> bool:
+        return [value.dtype for value in fed_inputs(self._model.graph)] == [ir.DataType.STRING]
+
+    def _spool(self, inputs: Iterable[Any]) -> Iterator[Any]:
+        self._folder = tempfile.TemporaryDirectory(prefix="onnxlab-")  # It goes when this object does.
+        for index, sample in enumerate(inputs):
+            if isinstance(sample, str | os.PathLike):
+                yield sample
+                continue
+            feeds = self._prepared(sample, index)
+            if not all(isinstance(value, np.ndarray) and value.dtype != object for value in feeds.values()):
+                yield copy.deepcopy(feeds)  # Text and sequences could only be stored by pickling them.
+                continue
+            path = Path(self._folder.name) / f"{index}.npz"
+            # NumPy's format knows no bfloat16, and its writer takes some names for arguments of its own.
+            np.savez(path, *(v if v.dtype.type.__module__ == "numpy" else v.astype(np.float32) for v in feeds.values()))
+            yield _Spooled(path, tuple(feeds))
+
+    def _prepared(self, sample: Any, index: int) -> Values:
+        try:
+            return prepare(self._model, sample)
+        except InputError as error:
+            raise InputError(f"Sample {index}: {error}" if index else str(error)) from error
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __getitem__(self, index: int) -> Values:
+        item = self._items[index]
+        return self._prepared(item.read() if isinstance(item, _Spooled) else item, index)
+
+
+@dataclass(frozen=True)
+class _Spooled:
+    path: Path
+    names: tuple[str, ...]
+
+    def read(self) -> Values:
+        with np.load(self.path) as arrays:
+            return {name: arrays[f"arr_{index}"] for index, name in enumerate(self.names)}

@@ -1,0 +1,150 @@
+"""From the measurements to the places where a fault may begin."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from onnxlab.graph.walk import constant_of, name_of, read_values
+from onnxlab.infer.type_text import LOW
+from onnxlab.precision.bench import Bench
+from onnxlab.precision.ranges import Fit
+from onnxlab.precision.sweep import Row
+
+_DECIDING = ("Round", "Floor", "Ceil", "Sign")
+_AMPLIFICATION = 8
+
+
+class Symptom(NamedTuple):
+    row: Row
+    suffered: bool
+    """Whether the node only shows what an input's loss of range does."""
+
+    @property
+    def size(self) -> float:
+        return self.row.suffered if self.suffered else self.row.made
+
+
+class Operand(NamedTuple):
+    """An input or a constant that a node reads, and that does not fit."""
+
+    role: str
+    name: str
+    fit: Fit
+
+
+@dataclass(eq=False)
+class Suspect:
+    row: Row
+    kind: str
+    operand: Operand | None = None
+    symptoms: list[Symptom] = field(default_factory=list)
+    """Empty for a node that is right by itself, and amplifies what it inherits."""
+    effect: float = math.nan
+    """The error at the outputs when the reference has this fault and no other."""
+
+
+class Evidence:
+    def __init__(self, bench: Bench, rows: Mapping[str, Row], output_errors: Mapping[str, float]) -> None:
+        self.bench, self.rows = bench, rows
+        self._values = {name_of(value): value for node in bench.judge.model.graph for value in node.outputs}
+        self.reach = dict.fromkeys(rows, 0.0)
+        """For each tensor, the error that lasts all along some path from it to an output."""
+        for name, row in reversed(list(rows.items())):
+            self.reach[name] = max(min(self.reach[name], row.agreement.error), output_errors.get(name, 0.0))
+            for source in row.pair.sources:
+                self.reach[source] = max(self.reach[source], self.reach[name])
+
+    def suspects(self) -> list[Suspect]:
+        """The likeliest first. Symptoms with one origin make one suspect."""
+        found: dict[tuple[str, str], Suspect] = {}
+        for symptom in self._symptoms():
+            suspect = self._blame(symptom)
+            found.setdefault((suspect.row.pair.node, suspect.kind), suspect).symptoms.append(symptom)
+        return sorted(found.values(), key=lambda suspect: -max(map(self.promise, suspect.symptoms)))
+
+    def promise(self, symptom: Symptom) -> float:
+        """Large for a symptom that lasts to an output, and that an earlier fault does not already explain."""
+        lasting = min(symptom.size, self.reach[symptom.row.pair.tensor])
+        return lasting if math.isinf(lasting) else lasting * min(1, self._gain(symptom.row) / _AMPLIFICATION)
+
+    def amplifier(self) -> Suspect | None:
+        """The node at which the error that reaches an output grows most, if one stands out."""
+        worst = max(self.reach.values(), default=0.0)
+        lasting = [row for name, row in self.rows.items() if self.reach[name] >= min(worst, self.bench.judge.tolerance)]
+        if math.isinf(worst):
+            lasting = [row for row in lasting if math.isinf(self.reach[row.pair.tensor])]
+        row = max(lasting, key=self._gain, default=None)
+        if row is None or self._gain(row) < _AMPLIFICATION:
+            return None
+        overflows = row.agreement.n_inf and row.fit.peak > self.bench.format.max / 2
+        return Suspect(row, "overflow" if overflows else self._kind_without_range(row))
+
+    def incoming(self, row: Row) -> float:
+        return max((self.rows[name].agreement.error for name in row.pair.sources), default=0.0)
+
+    def input_peak(self, row: Row) -> float:
+        fits = [*(self.rows[name].fit for name in row.pair.sources), *(operand.fit for operand in self._operands(row))]
+        return max((fit.peak for fit in fits), default=0.0)
+
+    def _gain(self, row: Row) -> float:
+        incoming = self.incoming(row)
+        return 1.0 if math.isinf(incoming) else row.agreement.error / max(incoming, self.bench.noise / 4)
+
+    def _symptoms(self) -> Iterator[Symptom]:
+        for row in self.rows.values():
+            symptoms = (Symptom(row, suffered) for suffered in (False, True))
+            yield from (symptom for symptom in symptoms if symptom.size > self.bench.noise_of(row.pair))
+
+    def _blame(self, symptom: Symptom) -> Suspect:
+        row = symptom.row
+        if symptom.suffered:
+            inputs = [self.rows[name] for name in row.pair.sources if self.rows[name].pair.dtype in LOW]
+            row = max(inputs, key=lambda r: (r.fit.n_over, r.fit.n_zero / (r.fit.size or 1), r.fit.n_tiny))
+            kind = "overflow" if row.fit.n_over else "underflow"
+        elif row.pair.dtype in LOW and (row.fit.n_over or row.fit.loss > min(row.made, 1) / 2):
+            kind = "overflow" if row.fit.n_over else "underflow"
+        else:
+            return self._with_operand(row, None) or Suspect(row, self._kind_without_range(row))
+        while (earlier := self._carried_from(row, kind)) is not None:
+            row = earlier
+        return self._with_operand(row, kind) or Suspect(row, kind)
+
+    def _carried_from(self, row: Row, kind: str) -> Row | None:
+        """The input that had lost its range already."""
+        inputs = (self.rows[name] for name in row.pair.sources if self.rows[name].pair.dtype in LOW)
+        return next((source for source in inputs if _explains(source.fit, row.fit, kind)), None)
+
+    def _with_operand(self, row: Row, kind: str | None) -> Suspect | None:
+        """A suspect for a node that is handed, in a wider type, something that its own type cannot hold."""
+        for operand in self._operands(row) if self.bench.narrow else ():
+            fit = operand.fit
+            if fit.n_over and kind != "underflow":
+                return Suspect(row, "overflow", operand)
+            if kind is None and (fit.loss > self.bench.noise or (fit.n_zero and math.isinf(row.made))):
+                return Suspect(row, "underflow", operand)
+        return None
+
+    def _operands(self, row: Row) -> Iterator[Operand]:
+        node, bench = self._values[row.pair.tensor].producer(), self.bench
+        for value in read_values(node) if node is not None else ():
+            name = name_of(value)
+            if (tensor := constant_of(value)) is not None:
+                yield Operand("constant", name, bench.format.fit(tensor.numpy()))
+            elif name in bench.reference_feeds:
+                yield Operand("input", name, bench.format.fit(bench.reference_feeds[name]))
+            elif name in self.rows and self.rows[name].pair.dtype not in LOW:
+                yield Operand("input", name, self.rows[name].fit)
+
+    def _kind_without_range(self, row: Row) -> str:
+        if row.pair.quantized:
+            return "quantization"
+        return "decision" if row.pair.op in _DECIDING or not row.pair.dtype.is_floating_point() else "rounding"
+
+
+def _explains(source: Fit, result: Fit, kind: str) -> bool:
+    if kind == "overflow":
+        return bool(source.n_over)
+    lost, own = (source.n_zero, result.n_zero) if result.n_zero else (source.n_tiny, result.n_tiny)
+    # By number for a node that gathers, and by share for one that broadcasts.
+    return bool(lost) and (4 * lost >= own or 4 * lost * result.size >= own * source.size)

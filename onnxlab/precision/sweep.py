@@ -1,0 +1,95 @@
+"""Measure every tensor, a piece of the graph at a time, so that only a few are ever in memory.
+
+Each piece runs three times: in the reference, in the candidate, and in the candidate with every node reading the
+reference's values. The last tells the error that a node makes from the error that it inherits.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import onnx_ir as ir
+
+from onnxlab.errors import RunError
+from onnxlab.infer.type_text import FLOATS, LOW
+from onnxlab.precision.bench import Bench
+from onnxlab.precision.matching import Pair, match
+from onnxlab.precision.measure import Agreement, agreement, quick_error
+from onnxlab.precision.ranges import Fit, Format, rounded, rounded_in_range
+from onnxlab.runtime.devices import CPU
+from onnxlab.runtime.inputs import prepare
+from onnxlab.runtime.program import Program
+from onnxlab.runtime.session import Values
+from onnxlab.runtime.slices import Stepper, run_part
+
+_PIECE_BYTES = 2**26
+_PIECE_TENSORS = (8, 128)
+
+
+@dataclass(frozen=True)
+class Row:
+    pair: Pair
+    fit: Fit
+    """How the reference's values fit the candidate's narrowest type."""
+    agreement: Agreement
+    made: float
+    """The node's error on the reference's inputs, rounded but not cut off at the ends of their type."""
+    inherited: float
+    """How much the candidate's own inputs change the node's result."""
+    suffered: float
+    """How much cutting those inputs off changes it. That is the fault of whatever made them."""
+
+
+def sweep(bench: Bench, step: Callable[[float], None]) -> tuple[dict[str, Row], Values, Values]:
+    """A row for each pair; and what the judge wants to see of the reference, and the candidate's outputs."""
+    pairs, judge = list(bench.pairs.values()), bench.judge
+    reference = Stepper(bench.reference, bench.reference_feeds, [*bench.pairs, *judge.wanted])
+    candidate = Stepper(bench.candidate, bench.candidate_feeds, [*(pair.twin for pair in pairs), *judge.outputs])
+    readers = Counter(name for pair in pairs for name in pair.sources)
+    rows: dict[str, Row] = {}
+    held: Values = {}
+    length, running = _PIECE_TENSORS[0], True
+    while piece := pairs[len(rows) : len(rows) + length]:
+        step(len(rows) / len(pairs))
+        expected = reference.advance([pair.tensor for pair in piece])
+        try:
+            found = candidate.advance([pair.twin for pair in piece]) if running else {}
+        except RunError:
+            found, running = {}, False
+        held |= expected
+        _measure(bench, piece, held, found, rows)
+        readers.subtract(name for pair in piece for name in pair.sources)
+        held = {name: value for name, value in held.items() if readers[name] > 0}
+        fitting = len(piece) * _PIECE_BYTES // max(1, sum(value.nbytes for value in expected.values()))
+        length = max(_PIECE_TENSORS[0], min(fitting, 2 * length, _PIECE_TENSORS[1]))
+    return rows, reference.advance(judge.wanted), candidate.advance(judge.outputs) if running else {}
+
+
+def _measure(bench: Bench, piece: Sequence[Pair], expected: Values, found: Values, rows: dict[str, Row]) -> None:
+    fits = {pair.tensor: bench.format.fit(expected[pair.tensor]) for pair in piece}
+    alone = bench.isolated(piece, expected)
+    made = {name: quick_error(expected[name], value) for name, value in alone.items()}
+
+    def is_cut_off(name: str) -> bool:
+        fit = fits.get(name) or rows[name].fit
+        return bench.pairs[name].dtype in LOW and bool(fit.n_over or fit.n_tiny)
+
+    doubtful = [p for p in piece if made.get(p.tensor, 0) > bench.noise_of(p) and any(map(is_cut_off, p.sources))]
+    spared = bench.isolated(doubtful, expected, in_range=True) if doubtful else {}
+    for pair in piece:
+        name, suffered = pair.tensor, 0.0
+        own = spared.get(name, alone.get(name))
+        if name in spared:
+            made[name], suffered = quick_error(expected[name], spared[name]), quick_error(spared[name], alone[name])
+        actual = found.get(pair.twin)
+        rows[name] = Row(
+            pair,
+            fits[name],
+            Agreement(math.inf) if actual is None else agreement(expected[name], actual, bench.format.smallest_normal),
+            made.get(name, math.nan),
+            math.nan if actual is None or own is None else quick_error(own, actual, expected[name]),
+            suffered,
+        )

@@ -1,0 +1,1 @@
+"""Devices, sessions, inputs, faithful rounding and profiles. It imports ONNX Runtime on first use."""

@@ -1,0 +1,94 @@
+"""Turn what people have into the arrays that a model takes, or say what it wants."""
+
+import os
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import onnx_ir as ir
+
+from onnxlab.errors import InputError, suggestion
+from onnxlab.graph.elements import dtype_name, plain_shape, shape_text
+from onnxlab.graph.walk import fed_inputs, name_of
+from onnxlab.graph.weights import Array
+from onnxlab.runtime.session import Values
+
+Sample = Mapping[str, Any] | str | os.PathLike[str] | npt.ArrayLike
+"""One set of inputs: a mapping, an `.npz` path, or the array of a model's only input."""
+
+
+def describe_inputs(model: ir.Model) -> str:
+    parts = [f"{v.name!r} {dtype_name(v.dtype)}{shape_text(plain_shape(v.shape))}" for v in fed_inputs(model.graph)]
+    return f"The model takes {', '.join(parts) or 'no inputs'}."
+
+
+def prepare(model: ir.Model, sample: Sample) -> Values:
+    """`sample` as arrays of the model's own dtypes."""
+    wanted = {name_of(value): value for value in fed_inputs(model.graph)}
+    if isinstance(sample, str | os.PathLike):
+        sample = _read(Path(sample).expanduser())
+    if not isinstance(sample, Mapping):
+        if len(wanted) != 1:
+            raise InputError(f"Pass a mapping from input names to arrays. {describe_inputs(model)}")
+        sample = dict.fromkeys(wanted, sample)
+    missing = [name for name in wanted if name not in sample]
+    for name in sample:
+        if name not in wanted:
+            raise InputError(f"The model has no input {name!r}.{suggestion(str(name), missing)} {describe_inputs(model)}")
+    feeds = {}
+    for name, value in wanted.items():
+        if name in missing and not isinstance(value.type, ir.OptionalType):
+            raise InputError(f"Input {name!r} is missing. {describe_inputs(model)}")
+        try:
+            feeds[name] = _convert(sample.get(name), value.type, value)
+        except (ValueError, TypeError, OverflowError) as error:
+            raise InputError(f"Input {name!r} does not fit: {str(error).rstrip('.')}. {describe_inputs(model)}") from error
+    return feeds
+
+
+def _read(path: Path) -> Mapping[str, Array] | Array:
+    try:
+        loaded: Any = np.load(path, allow_pickle=False)
+        if isinstance(loaded, np.ndarray):
+            return loaded
+        with loaded:
+            return dict(loaded)
+    except OSError as error:
+        raise InputError(f"Cannot read the inputs in {path}: {error.strerror or error}.") from error
+    except (ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"{path} is not an .npz file of plain arrays. Write it with numpy.savez(path, name=array)."
+        ) from error
+
+
+def _convert(given: Any, type_: ir.TypeProtocol | None, value: ir.Value) -> Any:
+    if isinstance(type_, ir.OptionalType):
+        return None if given is None else _convert(given, type_.elem_type, value)
+    if isinstance(type_, ir.SequenceType):
+        return [_convert(item, type_.elem_type, ir.Value()) for item in given]
+    if not isinstance(type_, ir.TensorType) or type_.dtype is ir.DataType.UNDEFINED:
+        return given
+    array = np.asarray(given.detach().cpu() if hasattr(given, "detach") else given)
+    shape = plain_shape(value.shape)
+    if shape is not None and (
+        len(shape) != array.ndim
+        or any(isinstance(dim, int) and 0 <= dim != size for dim, size in zip(shape, array.shape, strict=True))
+    ):
+        raise ValueError(f"its shape is {shape_text(array.shape)}")
+    return _as_dtype(array, type_.dtype)
+
+
+def _as_dtype(array: Array, dtype: ir.DataType) -> Array:
+    if array.dtype == dtype.numpy() or dtype is ir.DataType.STRING:
+        return array.astype(dtype.numpy(), copy=False)
+    if array.dtype.kind in "OUS" or (array.dtype.kind == "c" and dtype.numpy().kind != "c"):
+        raise ValueError(f"it holds {'complex numbers' if array.dtype.kind == 'c' else 'text or objects'}")
+    with np.errstate(over="ignore", invalid="ignore"):
+        converted = array.astype(dtype.numpy())
+    lost = np.isfinite(array) & ~np.isfinite(converted) if dtype.is_floating_point() else converted != array
+    if lost.any():
+        raise ValueError(f"{dtype_name(dtype)} cannot hold its value {array[lost].flat[0]}")
+    return converted

@@ -1,0 +1,107 @@
+"""Where the time goes."""
+
+import json
+import re
+import statistics
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import onnx_ir as ir
+
+from onnxlab.draw.pages import profile_page
+from onnxlab.errors import InputError
+from onnxlab.graph.walk import all_nodes, bodies, name_of
+from onnxlab.runtime.devices import CPU, find_device
+from onnxlab.runtime.generate import GENERATED_NOTE, generate
+from onnxlab.runtime.inputs import Sample, prepare
+from onnxlab.runtime.program import Program
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+_WARM_UP = 2
+_TRACED = 3
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Profile:
+    """The timing of a model on a device."""
+
+    latency_ms: float
+    """The median time of a whole run, with tracing off. It includes copying inputs and outputs."""
+    nodes: "pd.DataFrame"
+    """`node op device time_ms` for each kernel, slowest first. A fused kernel counts for the node it is named after."""
+    device: str
+    notes: tuple[str, ...]
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Bars of the time that each operator takes."""
+        from onnxlab.draw.charts import bars
+
+        return bars(self.nodes.groupby("op").time_ms.sum().to_dict(), "time per run (ms)", ax)
+
+    def __repr__(self) -> str:
+        return f"<Profile {self.latency_ms:.3g} ms on {self.device}{'; generated inputs' * (GENERATED_NOTE in self.notes)}>"
+
+    def _repr_html_(self) -> str:
+        return profile_page(self.latency_ms, self.device, self.nodes, self.notes)
+
+
+def profile(model: ir.Model, sample: Sample | None, device_name: str, repeats: int) -> Profile:
+    import pandas as pd
+
+    if repeats < 1:
+        raise InputError(f"`repeats` is {repeats}, and must be at least 1.")
+    device, outputs = find_device(device_name), dict.fromkeys(map(name_of, model.graph.outputs))
+    given = None if sample is None else prepare(model, sample)
+    program = Program(model, device, faithful=False)
+    session = program.session(outputs)
+    feeds = session.feeds(generate(model, session.run) if given is None else given)
+    times = [_timed(lambda: session.run_feeds(feeds)) for _ in range(_WARM_UP + repeats)][_WARM_UP:]
+    with tempfile.TemporaryDirectory() as folder:
+        session = program.session(outputs, trace_prefix=str(Path(folder) / "trace"))
+        for _ in range(_WARM_UP + _TRACED):
+            session.run_feeds(feeds)
+        events = json.loads(Path(session.runtime.end_profiling()).read_bytes())
+    rows = [(*key, total / _TRACED / 1000) for key, total in _kernel_times(model, events).items()]
+    nodes = pd.DataFrame(rows, columns=["node", "op", "device", "time_ms"])
+    nodes = nodes.sort_values("time_ms", ascending=False, ignore_index=True)
+
+    notes = [GENERATED_NOTE] * (sample is None)
+    if device != CPU:
+        notes.append("On a GPU, a node's time is the cost of launching its kernel. Only the latency includes its work.")
+        if on_cpu := int((nodes.device == "cpu").sum()):
+            notes.append(f"{on_cpu} of {len(nodes)} kernels ran on the CPU.")
+    elif ir.DataType.FLOAT16 in program.dtypes:
+        notes.append("The CPU computes most float16 nodes in float32, so this says nothing about a GPU's speed.")
+    return Profile(statistics.median(times), nodes, device.name, tuple(notes))
+
+
+def _timed(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return (time.perf_counter() - start) * 1000
+
+
+def _kernel_times(model: ir.Model, events: list[dict[str, Any]]) -> dict[tuple[str, str, str], float]:
+    """Microseconds by node, operator and device, over the runs after the warm-up."""
+    nodes = list(all_nodes(model))
+    owners = {name_of(value): node for node in nodes for value in node.outputs} | {name_of(node): node for node in nodes}
+    start = sorted(event["ts"] for event in events if event["name"] == "model_run")[_WARM_UP]
+    totals: dict[tuple[str, str, str], float] = defaultdict(float)
+    for event in events:
+        if event.get("cat") == "Node" and event["name"].endswith("_kernel_time") and event["ts"] >= start:
+            kernel, details = event["name"].removesuffix("_kernel_time"), event["args"]
+            # The optimizer names a new kernel after a node or a tensor that it replaces, and adds a suffix.
+            prefixes = (kernel[: match.start()] for match in reversed(list(re.finditer("[/_]|$", kernel))))
+            owner = next((owners[prefix] for prefix in prefixes if prefix and prefix in owners), None)
+            if owner is None or not any(bodies(owner)):  # The time of a Loop is that of its body, over again.
+                device = details["provider"].removesuffix("ExecutionProvider").lower()
+                totals[kernel if owner is None else name_of(owner), details["op_name"], device] += event["dur"]
+    return totals

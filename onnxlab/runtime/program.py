@@ -1,0 +1,123 @@
+"""A model made ready for a device, of which any part can be run."""
+
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+import onnx_ir as ir
+from onnx_ir.passes.common import InlinePass
+
+from onnxlab.errors import RunError
+from onnxlab.graph.copy import working_copy
+from onnxlab.graph.proto import to_proto
+from onnxlab.graph.walk import defined_values, name_of, read_values
+from onnxlab.graph.weights import raw_bytes
+from onnxlab.infer.dtypes import infer_types
+from onnxlab.infer.type_text import LOW, element, to_ir, with_element
+from onnxlab.runtime.devices import CPU, Device
+from onnxlab.runtime.draws import fix_draws
+from onnxlab.runtime.faithful import emulate
+from onnxlab.runtime.session import Session
+from onnxlab.runtime.signatures import signature
+
+
+class Program:
+    """The nodes of a model's main graph as `device` will run them, addressed by the names of their outputs.
+
+    With `comparable`, random operators draw the same every time, and CUDA does not compute float32 in TF32.
+    """
+
+    def __init__(self, model: ir.Model, device: Device, *, faithful: bool = True, comparable: bool = False) -> None:
+        self.device, self._comparable = device, comparable
+        model = working_copy(model, RunError)
+        types = infer_types(model, signature)
+        self.dtypes = frozenset(element(type_) for type_ in set(types.values()))
+        self.emulated = faithful and device == CPU and not self.dtypes.isdisjoint(LOW)
+        if self.emulated and model.functions:
+            _inline(model)
+            types = infer_types(model, signature)
+        if comparable and fix_draws(model, types):
+            types = infer_types(model, signature)
+        self.types = {name_of(value): types[value] for value in defined_values(model.graph) if value in types}
+        """The types that the model declares, whatever type carries them here."""
+        if self.emulated:
+            emulate(model, types)
+
+        self._tensors: list[ir.TensorProtocol] = []
+        self._shell = to_proto(model, self._place)
+        graph = onnx.GraphProto()
+        graph.CopyFrom(self._shell.graph)
+        self._shell.ClearField("graph")
+        self._shell.ir_version = max(self._shell.ir_version, 4)  # Before that, weights had to be inputs as well.
+        self._weights = {weight.name: weight for weight in graph.initializer}
+        self._infos = {info.name: info for info in (*graph.value_info, *graph.output, *graph.input)}
+        self.inputs = [info.name for info in graph.input if info.name not in self._weights]
+        self.nodes = list(graph.node)
+        self.reads = [tuple(map(name_of, read_values(node))) for node in model.graph]
+        self.producer = {name: index for index, node in enumerate(self.nodes) for name in node.output if name}
+
+    def _place(self, tensor: ir.TensorProtocol) -> tuple[str, int]:
+        """Large weights reach the runtime as files in memory, which spares the copies that a protobuf costs."""
+        self._tensors.append(tensor)
+        return str(len(self._tensors) - 1), 0
+
+    def is_weight(self, name: str) -> bool:
+        return name in self._weights
+
+    def steps(self, outputs: Iterable[str], given: Container[str] = ()) -> list[int]:
+        """The positions of the nodes that compute `outputs`, when the values of `given` are at hand."""
+        pending, needed = [self.producer[name] for name in outputs if name in self.producer], set()
+        while pending:
+            if (index := pending.pop()) not in needed:
+                needed.add(index)
+                pending += [self.producer[name] for name in self.reads[index] if name in self.producer and name not in given]
+        return sorted(needed)
+
+    def session(self, outputs: Collection[str], *, trace_prefix: str | None = None) -> Session:
+        """An optimized session from the model's inputs to `outputs`."""
+        steps = self.steps(outputs)
+        graph = onnx.GraphProto(input=[self._infos[name] for name in self.inputs], node=[self.nodes[i] for i in steps])
+        inner = (name for index in steps for name in self.nodes[index].output if name not in outputs)
+        graph.value_info.extend(self._infos[name] for name in inner if name in self._infos)
+        graph.output.extend(self.describe(name) for name in outputs)
+        return self.compile(graph, steps, optimize=True, trace_prefix=trace_prefix)
+
+    def describe(self, name: str, sample: Any = None, *, called: str | None = None) -> onnx.ValueInfoProto:
+        """The type that carries tensor `name` here, without a shape. `sample` stands in where that is unknown."""
+        info, type_ = onnx.ValueInfoProto(name=called or name), self.types.get(name)
+        if type_ and self.emulated and element(type_) in LOW and name not in self._weights:
+            type_ = with_element(type_, ir.DataType.FLOAT)
+        if (known := to_ir(type_)) is not None:
+            info.type.CopyFrom(ir.serde.serialize_type(known))
+        elif isinstance(sample, np.ndarray):
+            info.type.tensor_type.elem_type = onnx.helper.np_dtype_to_tensor_dtype(sample.dtype)
+        elif name in self._infos:
+            info.type.CopyFrom(self._infos[name].type)
+        return info
+
+    def compile(
+        self, graph: onnx.GraphProto, steps: Sequence[int], *, optimize: bool, trace_prefix: str | None = None
+    ) -> Session:
+        """A session for `graph`, which holds the nodes at `steps`. The weights that they read are added."""
+        read = dict.fromkeys([*(name for i in steps for name in self.reads[i]), *(info.name for info in graph.output)])
+        proto = onnx.ModelProto()
+        proto.CopyFrom(self._shell)
+        proto.graph.CopyFrom(graph)
+        proto.graph.name = "onnxlab"
+        proto.graph.initializer.extend(self._weights[name] for name in read if name in self._weights)
+        files = (e.value for weight in proto.graph.initializer for e in weight.external_data if e.key == "location")
+        weights: Mapping[str, Any] = {file: raw_bytes(self._tensors[int(file)]) for file in files}
+        return Session(proto, weights, self.device, optimize=optimize, tf32=not self._comparable, trace_prefix=trace_prefix)
+
+
+def _inline(model: ir.Model) -> None:
+    """A function's body has other types for each caller, so only an inlined one can be rounded."""
+    for function in model.functions.values():
+        for domain in function.opset_imports.keys() & model.opset_imports.keys():
+            # ONNX requires that the two agree on every operator that the function uses.
+            function.opset_imports[domain] = model.opset_imports[domain]
+    try:
+        InlinePass()(model)
+    except (ir.passes.PassError, ir.passes.InvariantError, ValueError, RuntimeError) as error:
+        raise RunError(f"The model's functions cannot be expanded: {error.__cause__ or error}") from error

@@ -1,0 +1,113 @@
+"""One ONNX Runtime session, with NumPy arrays of every dtype going in and out."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import onnx
+
+from onnxlab.errors import RunError
+from onnxlab.graph.weights import Array
+from onnxlab.runtime.devices import CPU, Device
+
+Values = dict[str, Any]
+"""Arrays by tensor name. A sequence is a list of arrays, and an empty optional is `None`."""
+
+_NOISE = re.compile(r"\[ONNXRuntimeError\] : \d+ : \w+ : |\S+\.(?:cc|h|cpp):\d+ (?:[^()]*::[^()]*\([^()]*\)(?: const)? )?")
+
+
+class Session:
+    def __init__(
+        self,
+        proto: onnx.ModelProto,
+        weights: Mapping[str, Array],
+        device: Device,
+        *,
+        optimize: bool = True,
+        tf32: bool = True,
+        trace_prefix: str | None = None,
+    ) -> None:
+        """Load `proto`, whose external weights are the bytes in `weights`. It is changed on the way."""
+        import onnxruntime as ort
+
+        self._device = device
+        self._outputs = [info.name for info in proto.graph.output]
+        self._inputs = {info.name: _numpy_dtype(info.type) for info in proto.graph.input}
+        self._widened = _widen_interface(proto.graph)
+        self._weights = weights  # The runtime may go on reading them.
+        options = ort.SessionOptions()
+        options.log_severity_level = 4
+        if not optimize:
+            options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+            # Such sessions take turns: one that kept its memory, or its threads spinning, would starve the next.
+            options.enable_cpu_mem_arena = False
+            options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        if trace_prefix is not None:
+            options.enable_profiling, options.profile_file_prefix = True, trace_prefix
+        if weights:
+            sizes = [data.size for data in weights.values()]
+            options.add_external_initializers_from_files_in_memory(list(weights), list(weights.values()), sizes)
+        providers = device.attach(options, tf32=tf32)
+        try:
+            self.runtime = ort.InferenceSession(proto.SerializeToString(), options, providers, enable_fallback=0)
+        except Exception as error:  # ONNX Runtime's errors have no common base.
+            if device != CPU and re.search("adapter|CUDA failure|Failed to load library", str(error)):
+                raise device.failure(_plain(error)) from error
+            raise RunError(f"ONNX Runtime cannot load the model on {device.name}: {_plain(error)}") from error
+        if device.provider not in self.runtime.get_providers():
+            raise device.failure(f"ONNX Runtime could not start its {device.provider}")
+
+    def feeds(self, values: Mapping[str, Any]) -> Values:
+        """What the runtime takes, picked from `values`."""
+        return {
+            f"{name}/wide" if name in self._widened else name: convert(
+                values[name], np.dtype(np.float32) if name in self._widened else dtype
+            )
+            for name, dtype in self._inputs.items()
+        }
+
+    def run(self, values: Mapping[str, Any]) -> Values:
+        results = dict(zip(self._outputs, self.run_feeds(self.feeds(values)), strict=True))
+        return {name: convert(value, self._widened.get(name)) for name, value in results.items()}
+
+    def run_feeds(self, feeds: Values) -> list[Any]:
+        try:
+            return list(self.runtime.run(None, feeds))
+        except Exception as error:
+            raise RunError(f"The model failed to run on {self._device.name}: {_plain(error)}") from error
+
+
+def _plain(error: Exception) -> str:
+    return _NOISE.sub("", str(error)).strip()
+
+
+def _numpy_dtype(type_: onnx.TypeProto) -> np.dtype[Any] | None:
+    while (kind := type_.WhichOneof("value")) in ("sequence_type", "optional_type"):
+        type_ = getattr(type_, kind).elem_type
+    return onnx.helper.tensor_dtype_to_np_dtype(type_.tensor_type.elem_type) if type_.tensor_type.elem_type else None
+
+
+def convert(value: Any, dtype: np.dtype[Any] | None) -> Any:
+    if dtype is None or value is None:
+        return value
+    if isinstance(value, list):
+        return [convert(item, dtype) for item in value]
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.asarray(value, dtype)
+
+
+def _widen_interface(graph: onnx.GraphProto) -> dict[str, np.dtype[Any]]:
+    """The runtime takes and gives no bfloat16, float8 or int4 arrays. float32 holds each of their values exactly."""
+    widened = {}
+    for info, is_input in [*((info, True) for info in graph.input), *((info, False) for info in graph.output)]:
+        dtype, tensor = _numpy_dtype(info.type), info.type.tensor_type
+        if dtype is None or dtype.type.__module__ == "numpy" or not info.type.HasField("tensor_type"):
+            continue
+        name, wide = info.name, f"{info.name}/wide"
+        if is_input:
+            graph.node.insert(0, onnx.helper.make_node("Cast", [wide], [name], wide, to=tensor.elem_type))
+        elif name not in widened:
+            graph.node.append(onnx.helper.make_node("Cast", [name], [wide], wide, to=onnx.TensorProto.FLOAT))
+        info.name, tensor.elem_type, widened[name] = wide, onnx.TensorProto.FLOAT, dtype
+    return widened

@@ -1,0 +1,55 @@
+"""Make nodes compute in another float type."""
+
+from collections.abc import Collection
+
+import numpy as np
+import numpy.typing as npt
+import onnx_ir as ir
+
+from onnxlab.errors import InputError, TransformError
+from onnxlab.graph.elements import dtype_name
+from onnxlab.infer.dtypes import infer_types
+from onnxlab.infer.schemas import opset_of
+from onnxlab.infer.type_text import FLOATS
+from onnxlab.runtime.signatures import signature
+from onnxlab.transforms.cast.apply import apply_plan
+from onnxlab.transforms.cast.plan import make_plan
+from onnxlab.transforms.cast.targets import resolve_targets
+from onnxlab.transforms.changes import Changes
+
+__all__ = ["cast", "float_type"]
+
+
+def cast(
+    model: ir.Model, dtype: ir.DataType, nodes: Collection[str] | None, keep: Collection[str], *, keep_io: bool
+) -> Changes:
+    """Make `nodes` (all, if `None`), less `keep`, compute in `dtype`, wherever their schemas allow it."""
+    targets = resolve_targets(model, nodes, keep)
+    plan = make_plan(model, infer_types(model, signature), dtype, targets)
+    if plan.converted:
+        _require_cast_operator(model, dtype)
+    return Changes([*plan.records(), *apply_plan(model, plan, keep_io=keep_io)])
+
+
+def _require_cast_operator(model: ir.Model, dtype: ir.DataType) -> None:
+    """A model or a function that uses other domains alone is about to get Casts too."""
+    imports = [model.opset_imports, *(function.opset_imports for function in model.functions.values())]
+    opset, oldest = max(map(opset_of, imports)) or 13, 13 if dtype is ir.DataType.BFLOAT16 else 6
+    if opset < oldest:
+        raise TransformError(
+            f"Casting to {dtype_name(dtype)} needs opset {oldest} or later, and the model has opset {opset}. "
+            "Export it at a later opset."
+        )
+    for opsets in imports:
+        if not opset_of(opsets):
+            opsets[""] = opset
+
+
+def float_type(dtype: npt.DTypeLike) -> ir.DataType:
+    """The float type that a user's `dtype` means."""
+    known = {dtype_name(type_): type_ for type_ in sorted(FLOATS, key=dtype_name)}
+    try:
+        # NumPy reads "float" and None as float64, which nobody who works with ONNX means by them.
+        return known[dtype if isinstance(dtype, str) or dtype is None else np.dtype(dtype).name]  # type: ignore[index]
+    except (TypeError, KeyError):
+        raise InputError(f"Cannot cast to {dtype!r}. Use one of {', '.join(map(repr, known))}.") from None

@@ -1,0 +1,197 @@
+"""Carry out a plan: retype values, convert weights, and put a Cast wherever two types meet."""
+
+from collections.abc import Iterator
+
+import onnx_ir as ir
+
+from onnxlab.graph.builder import insert_after_source, scope_metadata, swap_names
+from onnxlab.graph.elements import dtype_name
+from onnxlab.graph.names import Namer
+from onnxlab.graph.walk import all_graphs, constant_of, defined_values, is_op, name_of
+from onnxlab.infer.output_type import choose_output_type
+from onnxlab.infer.ties import Use
+from onnxlab.infer.type_text import FLOATS, element, is_tensor, to_ir, with_element
+from onnxlab.transforms.cast.constants import clamping, convert
+from onnxlab.transforms.cast.groups import is_bridge, is_indifferent
+from onnxlab.transforms.cast.plan import Plan
+from onnxlab.transforms.changes import Change
+
+
+def apply_plan(model: ir.Model, plan: Plan, *, keep_io: bool) -> list[Change]:
+    """Gives records of what the plan could not foresee: clamped constants, and Casts that went."""
+    rewrite = _Rewrite(model, plan)
+    rewrite.retype_nodes()
+    if not keep_io:
+        rewrite.retype_outputs()
+    rewrite.skip_bridges()
+    rewrite.retype_sources(inputs=not keep_io)
+    rewrite.drop_idle_bridges()
+    rewrite.insert_casts()
+    return rewrite.records
+
+
+class _Rewrite:
+    def __init__(self, model: ir.Model, plan: Plan) -> None:
+        self._model, self._plan, self._fresh = model, plan, Namer.of(model)
+        self._graphs = list(all_graphs(model))
+        self.records: list[Change] = []
+        self._dtypes = {value: dtype for value, type_ in plan.types.items() if (dtype := element(type_)) in FLOATS and dtype}
+        """What each float value holds."""
+        self._wanted = {use: self._dtypes[use.value] for use in self._float_uses() if not is_indifferent(use)}
+        """What each use must be given. Unless the plan says otherwise, that is what it had."""
+        self._changed = {use for group in plan.converted for use in group.reads if use in self._wanted}
+        self._wanted.update(dict.fromkeys(self._changed, plan.dtype))
+        nodes = (node for graph in self._graphs for node in graph if node not in plan.targets.kept)
+        self._bridges = dict.fromkeys(node for node in nodes if is_bridge(node, plan.types) and _is_read(node))
+
+    def _float_uses(self) -> Iterator[Use]:
+        for graph in self._graphs:
+            for owner, values in (*((node, node.inputs) for node in graph), (graph, graph.outputs)):
+                for index, value in enumerate(values):
+                    if value is not None and value in self._dtypes and is_tensor(self._plan.types[value]):
+                        yield Use(owner, index)
+
+    def _retype(self, value: ir.Value) -> None:
+        self._dtypes[value] = self._plan.dtype
+        if value.type is not None:
+            value.type = to_ir(with_element(self._plan.types[value], self._plan.dtype))
+
+    def _converted(self, tensor: ir.TensorProtocol, dtype: ir.DataType, name: str, node: ir.Node) -> ir.TensorProtocol:
+        if clamped := clamping(tensor, dtype):
+            self.records.append(Change(name_of(node), True, f"Clamped {name!r} {clamped}."))
+        return convert(tensor, dtype)
+
+    def retype_nodes(self) -> None:
+        plan = self._plan
+        touched = {group.node for group in plan.converted}
+        for group in plan.groups:
+            # An attribute that was absent may have meant "as the input", so it is written even for a type that stays.
+            if group.chooser and group.node in touched:
+                node, dtype = group.node, plan.dtype if group in plan.converted else group.dtype
+                choose_output_type(node, group.chooser, dtype, lambda t: self._converted(t, dtype, "value", node))  # noqa: B023
+            if group in plan.converted:
+                for value in group.writes:
+                    self._retype(value)
+
+    def retype_outputs(self) -> None:
+        """An output of the model takes the new type if what computes it did."""
+        graph, plan = self._model.graph, self._plan
+        for index, value in enumerate(graph.outputs):
+            use = Use(graph, index)
+            source = self._origin(use) if use in self._wanted else value
+            computed = source.producer() is not None and constant_of(source) is None
+            if self._wanted.get(use, plan.dtype) != plan.dtype and (self._dtypes[source] == plan.dtype or not computed):
+                self._wanted[use] = plan.dtype
+                self._changed.add(use)
+
+    def _origin(self, use: Use) -> ir.Value:
+        """What `use` reads, before any bridges. An output must still come from a node of its graph, and be one."""
+        value = use.value
+        while (bridge := value.producer()) in self._bridges and bridge and (source := bridge.inputs[0]) is not None:
+            if isinstance(use.owner, ir.Graph) and not _can_be_output(source, use.owner):
+                break
+            value = source
+        return value
+
+    def _read(self, use: Use, value: ir.Value) -> None:
+        old = use.value
+        use.read(value)
+        if isinstance(use.owner, ir.Graph) and old is not value:
+            value.shape = value.shape if old.shape is None else old.shape
+            value.type = None if old.type is None else ir.TensorType(self._dtypes[value])
+            if use.owner is self._model.graph and not old.is_graph_output():
+                swap_names(old, value)
+
+    def skip_bridges(self) -> None:
+        """A use that changes type reads the source of a Cast, so that casting back and forth piles none up."""
+        for use in self._wanted:
+            if use in self._changed:
+                self._read(use, self._origin(use))
+        for bridge in reversed(list(self._bridges)):
+            if not _is_read(bridge):
+                self._remove(bridge)
+
+    def _remove(self, bridge: ir.Node) -> None:
+        assert bridge.graph is not None
+        bridge.graph.remove(bridge, safe=True)
+        del self._bridges[bridge]
+        self.records.append(Change(name_of(bridge), True, "Removed: nothing needs this Cast any more."))
+
+    def retype_sources(self, *, inputs: bool) -> None:
+        """A constant, or with `inputs` an input of the model, takes the new type if all its readers want it."""
+        plan, readers = self._plan, dict[ir.Value, list[Use]]()
+        for use in self._wanted:
+            readers.setdefault(use.value, []).append(use)
+        for value in [value for graph in self._graphs for value in defined_values(graph)]:
+            if self._dtypes.get(value, plan.dtype) == plan.dtype or not is_tensor(plan.types[value]):
+                continue
+            tensor, producer, uses = constant_of(value), value.producer(), readers.get(value, [])
+            is_input = inputs and tensor is None and value.is_graph_input() and value.graph is self._model.graph
+            if not is_input and (tensor is None or self._changed.isdisjoint(uses) or producer in plan.targets.kept):
+                continue
+            casts = [node for node in value.consumers() if is_op(node, "Cast", "CastLike") and node.inputs[0] is value]
+            wanted = {self._wanted[use] for use in uses} | {self._dtypes.get(node.outputs[0]) for node in casts}
+            if wanted - {plan.dtype}:
+                continue
+            self._retype(value)
+            if tensor is not None:
+                user = producer or next((use.owner for use in uses if isinstance(use.owner, ir.Node)), None)
+                converted = self._converted(tensor, plan.dtype, name_of(value), user) if user else convert(tensor, plan.dtype)
+                if producer is None:
+                    value.const_value = converted
+                else:
+                    producer.attributes.clear()
+                    producer.attributes["value"] = ir.AttrTensor("value", converted)
+
+    def drop_idle_bridges(self) -> None:
+        for bridge in list(self._bridges):
+            source, result, graph = bridge.inputs[0], bridge.outputs[0], bridge.graph
+            assert source is not None and graph is not None
+            if self._dtypes[source] == self._dtypes[result] and (not result.is_graph_output() or _can_be_output(source, graph)):
+                for index in [i for i, output in enumerate(graph.outputs) if output is result]:
+                    self._read(Use(graph, index), source)
+                result.replace_all_uses_with(source)
+                self._remove(bridge)
+
+    def insert_casts(self) -> None:
+        supplied: dict[tuple[ir.Value, ir.DataType], ir.Value] = {}
+        for use, dtype in self._wanted.items():
+            source = use.value
+            if self._dtypes[source] == dtype:
+                continue
+            if use.owner is self._model.graph and source.producer() is None:
+                # An output that is an input or a weight has no name of its own to give a Cast.
+                continue
+            if (source, dtype) not in supplied:
+                supplied[source, dtype] = self._supply(source, dtype, use)
+            self._read(use, supplied[source, dtype])
+
+    def _supply(self, source: ir.Value, dtype: ir.DataType, use: Use) -> ir.Value:
+        """`source` in `dtype`, where all its readers can see it."""
+        producer, tensor, suffix = source.producer(), constant_of(source), dtype_name(dtype)
+        if tensor is not None and clamping(tensor, dtype) and isinstance(use.owner, ir.Node):
+            node = ir.node("Constant", [], {"value": self._converted(tensor, dtype, name_of(source), use.owner)})
+        else:
+            node = self._existing_cast(source, dtype) or ir.node("Cast", [source], {"to": int(dtype)})
+        if node.graph is None:
+            node.name = self._fresh(f"{name_of(producer or source)}_to_{suffix}")
+            node.outputs[0].name = self._fresh(f"{name_of(source)}_{suffix}")
+            node.metadata_props.update(scope_metadata(producer))
+        insert_after_source(source, node)
+        self._dtypes[node.outputs[0]] = dtype
+        return node.outputs[0]
+
+    def _existing_cast(self, source: ir.Value, dtype: ir.DataType) -> ir.Node | None:
+        for node in source.consumers():
+            if is_op(node, "Cast") and node.graph is source.graph and self._dtypes.get(node.outputs[0]) == dtype:
+                if not (source.is_graph_output() and node.outputs[0].is_graph_output()):
+                    return node
+        return None
+
+
+def _is_read(node: ir.Node) -> bool:
+    return bool(node.outputs[0].uses()) or node.outputs[0].is_graph_output()
+
+
+def _can_be_output(value: ir.Value, graph: ir.Graph) -> bool:
+    return value.producer() is not None and value.graph is graph and not value.is_graph_output()

@@ -1,0 +1,95 @@
+"""Decide which groups take the new type."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import onnx_ir as ir
+
+from onnxlab.graph.elements import dtype_name
+from onnxlab.graph.walk import name_of
+from onnxlab.infer.dtypes import ValueTypes
+from onnxlab.infer.ties import Use
+from onnxlab.infer.type_text import LOW, is_tensor
+from onnxlab.transforms.cast.exact import exact_groups
+from onnxlab.transforms.cast.groups import Group, find_groups, is_indifferent
+from onnxlab.transforms.cast.targets import Targets
+from onnxlab.transforms.changes import Change
+
+
+@dataclass(frozen=True)
+class Plan:
+    dtype: ir.DataType
+    types: ValueTypes
+    targets: Targets
+    groups: list[Group]
+    converted: set[Group]
+
+    def records(self) -> Iterator[Change]:
+        by_node: dict[ir.Node, list[Group]] = {}
+        for group in self.groups:
+            if group.dtype != self.dtype:
+                by_node.setdefault(group.node, []).append(group)
+        calls = {calls[0]: calls for calls in self.targets.callers.values()}
+        for node, groups in by_node.items():
+            stays = f"Stays {dtype_name(groups[0].dtype)}"
+            if not self.converted.isdisjoint(groups):
+                applied, message = True, f"Computes in {dtype_name(self.dtype)}."
+            elif node in self.targets.kept:
+                applied, message = False, f"{stays}: it is kept."
+            elif node in self.targets.chosen:
+                applied, message = False, f"{stays}: {groups[0].obstacle}."
+            else:
+                continue
+            yield from (Change(name_of(same), applied, message) for same in calls.get(node, [node]))
+
+
+def make_plan(model: ir.Model, types: ValueTypes, dtype: ir.DataType, targets: Targets) -> Plan:
+    groups = find_groups(model, types, dtype, targets)
+    for group in exact_groups(model, groups, types):
+        if not (dtype is ir.DataType.FLOAT and (group.dtype in LOW or not group.writes)):
+            group.obstacle = group.obstacle or "it computes sizes, scales or indices, which must stay exact"
+    _hold_partners(groups)
+    converted = {g for g in groups if g.node in targets.chosen and g.dtype != dtype and not g.obstacle}
+    _hold_sequences(groups, converted, types)
+    return Plan(dtype, types, targets, groups, converted)
+
+
+def _hold_partners(groups: list[Group]) -> None:
+    """Where a node's result cannot change type, rounding its other inputs would lose accuracy for nothing."""
+    results: dict[ir.Node, Group] = {}
+    for group in groups:
+        if any(value.producer() is group.node and value.index() == 0 for value in group.writes):
+            results[group.node] = group
+    for group in groups:
+        if not group.writes and group.node in results and all(use.owner is group.node for use in group.reads):
+            group.obstacle = group.obstacle or results[group.node].obstacle
+
+
+def _hold_sequences(groups: list[Group], converted: set[Group], types: ValueTypes) -> None:
+    """No Cast takes a sequence or an optional, so one changes type only if all that touch it do."""
+    touching: dict[ir.Value, list[Group]] = {}
+    containers: dict[Group, list[ir.Value]] = {}
+    for group in groups:
+        for value in (*(use.value for use in group.reads), *group.writes):
+            if not is_tensor(types[value]):
+                touching.setdefault(value, []).append(group)
+                containers.setdefault(group, []).append(value)
+
+    def is_free(value: ir.Value) -> bool:
+        uses = {Use(*use) for use in value.uses()}
+        if value.graph is not None:
+            uses |= {Use(value.graph, i) for i, output in enumerate(value.graph.outputs) if output is value}
+        covered = {use for group in touching[value] for use in group.reads}
+        return (
+            converted.issuperset(touching[value])
+            and any(value in group.writes for group in touching[value])
+            and all(use in covered or is_indifferent(use) for use in uses)
+        )
+
+    pending = list(touching)
+    while pending:
+        if not is_free(value := pending.pop()):
+            for group in converted.intersection(touching[value]):
+                converted.remove(group)
+                group.obstacle = f"the sequence or optional {value.name!r} must keep its type elsewhere"
+                pending += containers[group]

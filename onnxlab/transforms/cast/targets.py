@@ -1,0 +1,83 @@
+"""Which nodes a cast applies to, through subgraphs and function calls."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+import onnx_ir as ir
+
+from onnxlab.errors import TransformError
+from onnxlab.graph.names import Namer
+from onnxlab.graph.walk import bodies, defined_values, name_of, nested_graphs
+from onnxlab.infer.dtypes import Inference, ValueTypes, call_attributes
+from onnxlab.runtime.signatures import signature
+
+
+@dataclass
+class Targets:
+    chosen: set[ir.Node] = field(default_factory=set)
+    kept: set[ir.Node] = field(default_factory=set)
+    callers: dict[ir.Function, list[ir.Node]] = field(default_factory=dict)
+
+
+def resolve_targets(model: ir.Model, nodes: Collection[str] | None, keep: Collection[str]) -> Targets:
+    """Naming a Loop or a call names its body too, and `keep` wins.
+
+    Calls that differ in their types, or in whether they are cast, each get a copy of the function.
+    """
+    resolver = _Resolver(model, nodes or (), keep)
+    types = resolver.inference.main_graph() if model.functions else {}
+    resolver.visit(model.graph, nodes is None, False, types, {})
+    return resolver.targets
+
+
+class _Resolver:
+    def __init__(self, model: ir.Model, nodes: Collection[str], keep: Collection[str]) -> None:
+        self._model, self._nodes, self._keep = model, set(nodes), set(keep)
+        self.targets, self.inference = Targets(), Inference(model, signature)
+        self._pristine = {identifier: function.clone() for identifier, function in model.functions.items()}
+        self._instances: dict[object, ir.Function] = {}
+        self._active: list[ir.OperatorIdentifier] = []
+        self._first_names: dict[ir.Node, str] = {}
+        self._fresh = Namer.of(model) if model.functions else Namer(())
+        self._fresh_function = Namer(function.name for function in model.functions.values())
+
+    def visit(self, graph: ir.Graph, chosen: bool, kept: bool, types: ValueTypes, given: dict[str, ir.Attr]) -> None:
+        for node in graph:
+            name = self._first_names.get(node) or name_of(node)
+            is_chosen, is_kept = chosen or name in self._nodes, kept or name in self._keep
+            if is_kept:
+                self.targets.kept.add(node)
+            elif is_chosen:
+                self.targets.chosen.add(node)
+            for _, body in bodies(node):
+                self.visit(body, is_chosen, is_kept, types, given)
+            if node.op_identifier() in self._pristine:
+                self._call(node, is_chosen and not is_kept, is_kept, types, call_attributes(node, given))
+
+    def _call(self, node: ir.Node, chosen: bool, kept: bool, types: ValueTypes, given: dict[str, ir.Attr]) -> None:
+        identifier = node.op_identifier()
+        if identifier in self._active:
+            raise TransformError(f"Function {node.op_type!r} calls itself at {node.name!r}, which ONNX forbids.")
+        function = self._model.functions[identifier]
+        key = (identifier, chosen, kept, tuple(self.inference.body(function, node, types, given).items()))
+        if is_new := key not in self._instances:
+            self._instances[key] = self._copy(identifier) if function in self.targets.callers else function
+        function = self._instances[key]
+        node.op_type = function.name
+        self.targets.callers.setdefault(function, []).append(node)
+        if is_new:
+            self._active.append(identifier)
+            inner = self.inference.body(function, node, types, given)
+            self.visit(function.graph, chosen, kept, inner, {**function.attributes, **given})
+            self._active.pop()
+
+    def _copy(self, identifier: ir.OperatorIdentifier) -> ir.Function:
+        copy = self._pristine[identifier].clone()
+        copy.name = self._fresh_function(copy.name)
+        for graph in nested_graphs(copy.graph):
+            for node in graph:
+                self._first_names[node], node.name = name_of(node), self._fresh(name_of(node))
+            for value in list(defined_values(graph)):
+                value.name = self._fresh(name_of(value))
+        self._model.functions[copy.identifier()] = copy
+        return copy
