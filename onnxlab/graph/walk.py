@@ -1,6 +1,7 @@
 """Ways through a model's graphs, nodes and values."""
 
 from collections.abc import Iterator
+from typing import cast
 
 import onnx_ir as ir
 
@@ -73,4 +74,8 @@ def constant_of(value: ir.Value) -> ir.TensorProtocol | None:
     if not is_op(producer, "Constant") or len(producer.attributes) != 1:
         return None
     (attribute,) = producer.attributes.values()
-    return None if attribute.is_ref() else ir.convenience.get_const_tensor(value)
+    if attribute.is_ref():
+        return None
+    if attribute.type is ir.AttributeType.TENSOR:
+        return cast(ir.TensorProtocol, attribute.value)  # `as_tensor` checks the protocol, at 100 times the cost.
+    return ir.convenience.get_const_tensor(value) if attribute.name.startswith("value_") else None

@@ -39,7 +39,7 @@ def adopt_weights(model: ir.Model, folder: Path | None) -> None:
         for node in graph:
             for attribute in list(node.attributes.values()):
                 if attribute.type is ir.AttributeType.TENSOR and not attribute.is_ref():
-                    tensor = _adopt(attribute.as_tensor(), str(node.name), files)
+                    tensor = _adopt(attribute.value, str(node.name), files)
                     node.attributes[attribute.name] = ir.AttrTensor(attribute.name, tensor, attribute.doc_string)
 
 

@@ -7,10 +7,10 @@ from typing import Any
 import onnx_ir as ir
 
 from onnxlab.errors import RunError
-from onnxlab.infer.type_text import FLOATS, LOW
+from onnxlab.infer.type_text import LOW
 from onnxlab.precision.judge import Judge
 from onnxlab.precision.matching import Pair, match
-from onnxlab.precision.ranges import Format, rounded, rounded_in_range
+from onnxlab.precision.ranges import Format, rounded_in_range
 from onnxlab.runtime.devices import CPU
 from onnxlab.runtime.inputs import prepare
 from onnxlab.runtime.program import Program
@@ -41,14 +41,15 @@ class Bench:
 
     def isolated(self, pairs: Sequence[Pair], expected: Mapping[str, Any], *, in_range: bool = False) -> Values:
         """What each node gives on the reference's inputs. Only the CPU's emulation can take them `in_range`."""
-        given = dict(self.candidate_feeds)
-        for source in {self.pairs[name] for pair in pairs for name in pair.sources}:
-            value = expected[source.tensor]
-            if source.dtype in FLOATS:
-                value = (rounded_in_range if in_range and source.dtype in LOW else rounded)(value, source.dtype)
-            given[source.twin] = value
+        sources = {self.pairs[name] for pair in pairs for name in pair.sources}
+        given = self.candidate_feeds | {source.twin: expected[source.tensor] for source in sources}
+        narrow, twins = {s.twin: s.dtype for s in sources if s.dtype in LOW}, [pair.twin for pair in pairs]
         try:
-            found = run_part(self._emulated if in_range else self.candidate, [pair.twin for pair in pairs], given)
+            if in_range:
+                given |= {twin: rounded_in_range(given[twin], dtype) for twin, dtype in narrow.items()}
+                found = run_part(self._emulated, twins, given)
+            else:
+                found = run_part(self.candidate, twins, given, narrow)
         except RunError:  # The models differ in more than their types here, so a node cannot take the other's inputs.
             return {}
         return {pair.tensor: found[pair.twin] for pair in pairs}

@@ -1,6 +1,7 @@
 """From a verdict to its causes."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from onnxlab.draw.numbers import count, error_text
@@ -28,7 +29,7 @@ def diagnose(bench: Bench, error: float, progress: Progress) -> Diagnosis:
     judge, notes = bench.judge, []
     rows, expected, found = sweep(bench, stage(progress, 0.15, 0.7, "Measuring every tensor"))
     stepwise = judge.error(expected, found) if found else math.inf
-    if (stepwise <= judge.tolerance) != (error <= judge.tolerance):
+    if (stepwise <= judge.tolerance) != (error <= judge.tolerance) or math.isinf(stepwise) != math.isinf(error):
         notes.append(
             f"Node by node, without the optimizer's fusions, the error is {error_text(stepwise)}. "
             "The table and the findings describe that run."
@@ -38,12 +39,9 @@ def diagnose(bench: Bench, error: float, progress: Progress) -> Diagnosis:
     suspects, guilty = evidence.suspects(), []
     cleared = suspects
     if error > judge.tolerance:
-        tried = suspects[:MOST_SUSPECTS]
-        if tried:
-            try_suspects(evidence, tried, stage(progress, 0.7, 0.95, "Trying which faults reach an output"))
-        guilty = _guilty(evidence, tried, error)
-        cleared = [suspect for suspect in tried if suspect not in guilty and suspect.effect < judge.tolerance / 10]
-        if untried := len(suspects) - len(tried):
+        guilty = _guilty(evidence, suspects, error, stage(progress, 0.7, 0.95, "Trying which faults reach an output"))
+        cleared = [suspect for suspect in suspects if suspect.effect < judge.tolerance / 10 and suspect not in guilty]
+        if (untried := sum(not _is_slight(s, evidence) for s in suspects) - MOST_SUSPECTS) > 0:
             notes.append(f"{count(untried, 'less likely fault')} not tried. Mend these first, then compare again.")
         if not guilty:
             notes.append("No node stands out: the error is spread over many of them. autocast searches for a fix.")
@@ -56,16 +54,28 @@ def diagnose(bench: Bench, error: float, progress: Progress) -> Diagnosis:
     return Diagnosis(list(rows.values()), culprits, harmless, notes)
 
 
-def _guilty(evidence: Evidence, tried: list[Suspect], error: float) -> list[Suspect]:
-    """Those that break the tolerance by themselves, or make half of the error; the worst first, one for a node."""
-    enough = min(evidence.bench.judge.tolerance, error / 2)
-    confirmed = [suspect for suspect in tried if suspect.effect > enough]
-    # An experiment that ends in inf where the candidate does not shows a risk, and not what went wrong here.
-    confirmed.sort(key=lambda s: (math.isinf(s.effect) and not math.isinf(error), -s.effect))
-    explained = bool(confirmed) and (math.isinf(confirmed[0].effect) or not math.isinf(error))
+def _is_slight(suspect: Suspect, evidence: Evidence) -> bool:
+    """Rounding within the tolerance matters only through a later node that amplifies it, which is the better finding."""
+    return suspect.kind == "rounding" and suspect.row.made < evidence.bench.judge.tolerance
+
+
+def _guilty(evidence: Evidence, suspects: list[Suspect], error: float, step: Callable[[float], None]) -> list[Suspect]:
+    """The worst first, and one for a node."""
+
+    def confirm(slight: bool) -> list[Suspect]:
+        """Those that break the tolerance by themselves, or make half of the error."""
+        tried = [suspect for suspect in suspects if _is_slight(suspect, evidence) == slight][:MOST_SUSPECTS]
+        if tried:
+            try_suspects(evidence, tried, step)
+        confirmed = [suspect for suspect in tried if suspect.effect > min(evidence.bench.judge.tolerance, error / 2)]
+        # An experiment that ends in inf where the candidate does not shows a risk, and not what went wrong here.
+        return sorted(confirmed, key=lambda s: (math.isinf(s.effect) and not math.isinf(error), -s.effect))
+
+    guilty = confirm(slight=False)
+    explained = bool(guilty) and (math.isinf(guilty[0].effect) or not math.isinf(error))
     if not explained and (amplifier := evidence.amplifier()) is not None:
-        confirmed.insert(0, amplifier)
+        guilty.insert(0, amplifier)
     by_node: dict[str, Suspect] = {}
-    for suspect in confirmed:
+    for suspect in guilty or confirm(slight=True):
         by_node.setdefault(suspect.row.pair.node, suspect)
     return list(by_node.values())

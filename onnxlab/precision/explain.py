@@ -38,14 +38,13 @@ def _out_of_range(evidence: Evidence, suspect: Suspect) -> str:
 
 def _consequence(suspect: Suspect) -> str:
     """Where an underflow turns into something that can be seen."""
-    broken = (row for row, suffered in suspect.symptoms if suffered and math.isinf(row.suffered))
-    row = next((row for row in broken if row.agreement.n_nan or row.agreement.n_inf), None)
-    if row is None or suspect.kind != "underflow":
+    row = next((row for row, suffered in suspect.symptoms if suffered and math.isinf(row.suffered)), None)
+    if row is None or suspect.kind != "underflow" or not row.pair.dtype.is_floating_point():
         return ""
     if row.pair.op == "Div":
-        act = "divides 0 by 0, which gives NaN" if row.agreement.n_nan else "divides by 0, which gives inf"
+        act = "divides 0 by 0, which gives NaN" if row.gives_nan else "divides by 0, which gives inf"
     else:
-        act = f"gives {'NaN' if row.agreement.n_nan else 'inf'} for them"
+        act = f"gives {'NaN' if row.gives_nan else 'inf'} for them"
     return f" Then {row.pair.node} ({row.pair.op}) {act}."
 
 

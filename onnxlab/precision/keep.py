@@ -24,8 +24,8 @@ def nodes_to_keep(evidence: Evidence, suspects: Sequence[Suspect]) -> list[tuple
     amplifying = [s for s in suspects if s.kind in ("rounding", "decision") and evidence.bench.narrow]
     ancestry = _Ancestry(evidence, amplifying)
     tensors = [ancestry.enough(s) if s in amplifying else _until_it_fits(evidence, s) for s in suspects]
-    graph = evidence.bench.judge.model.graph
-    return [tuple(name_of(n) for n in graph if any(value.name in names for value in n.outputs)) for names in tensors]
+    nodes = [node for node in evidence.bench.judge.model.graph if not is_op(node, "Shape", "Size")]
+    return [tuple(name_of(n) for n in nodes if any(value.name in names for value in n.outputs)) for names in tensors]
 
 
 def _until_it_fits(evidence: Evidence, suspect: Suspect) -> set[str]:
@@ -45,7 +45,7 @@ def _until_it_fits(evidence: Evidence, suspect: Suspect) -> set[str]:
     spilling = {start} if suspect.operand is None else set()
     for node in bench.judge.model.graph:
         outputs = [name_of(value) for value in node.outputs]
-        if not is_op(node, "Shape", "Size") and any(value.name in spilling for value in read_values(node)):
+        if any(value.name in spilling for value in read_values(node)):
             kept.update(outputs)
         if not kept.isdisjoint(outputs):
             spilling.update(filter(misfits, outputs))

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import onnx_ir as ir
+import numpy as np
 
 from onnxlab.errors import RunError
 from onnxlab.infer.type_text import FLOATS, LOW
@@ -41,6 +41,8 @@ class Row:
     """How much the candidate's own inputs change the node's result."""
     suffered: float
     """How much cutting those inputs off changes it. That is the fault of whatever made them."""
+    gives_nan: bool
+    """Whether it turns numbers into NaN."""
 
 
 def sweep(bench: Bench, step: Callable[[float], None]) -> tuple[dict[str, Row], Values, Values]:
@@ -80,10 +82,11 @@ def _measure(bench: Bench, piece: Sequence[Pair], expected: Values, found: Value
     doubtful = [p for p in piece if made.get(p.tensor, 0) > bench.noise_of(p) and any(map(is_cut_off, p.sources))]
     spared = bench.isolated(doubtful, expected, in_range=True) if doubtful else {}
     for pair in piece:
-        name, suffered = pair.tensor, 0.0
+        name, suffered, gives_nan = pair.tensor, 0.0, False
         own = spared.get(name, alone.get(name))
         if name in spared:
             made[name], suffered = quick_error(expected[name], spared[name]), quick_error(spared[name], alone[name])
+            gives_nan = math.isinf(suffered) and np.isnan(alone[name]).sum() > np.isnan(spared[name]).sum()
         actual = found.get(pair.twin)
         rows[name] = Row(
             pair,
@@ -92,4 +95,5 @@ def _measure(bench: Bench, piece: Sequence[Pair], expected: Values, found: Value
             made.get(name, math.nan),
             math.nan if actual is None or own is None else quick_error(own, actual, expected[name]),
             suffered,
+            gives_nan,
         )

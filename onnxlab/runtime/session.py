@@ -39,7 +39,8 @@ class Session:
         options = ort.SessionOptions()
         options.log_severity_level = 4
         if not optimize:
-            options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+            # Constants are still folded: a kernel sums in another order when its weight is not one.
+            options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC
             # Such sessions take turns: one that kept its memory, or its threads spinning, would starve the next.
             options.enable_cpu_mem_arena = False
             options.add_session_config_entry("session.intra_op.allow_spinning", "0")

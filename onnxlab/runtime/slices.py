@@ -1,4 +1,4 @@
-"""Run a program piece by piece, node by node, or with chosen tensors replaced. No optimizer touches these runs."""
+"""Run a program piece by piece, node by node, or with chosen tensors replaced."""
 
 from collections import Counter
 from collections.abc import Collection, Container, Mapping, Sequence
@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 from onnx.helper import make_graph, make_node, make_tensor_value_info
 
+from onnxlab.infer.type_text import element
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.session import Values
 
@@ -18,20 +19,33 @@ def needs(program: Program, steps: Sequence[int], given: Container[str]) -> list
     return list(dict.fromkeys(name for i in steps for name in program.reads[i] if name in given or name in inputs))
 
 
-def run_part(program: Program, outputs: Collection[str], given: Mapping[str, Any]) -> Values:
+def run_part(
+    program: Program, outputs: Collection[str], given: Mapping[str, Any], unrounded: Container[str] = ()
+) -> Values:
     """Compute `outputs` from `given`. A node always reads a given value, even if its producer runs too.
 
-    So with all tensors given, each node runs in isolation.
+    So with all tensors given, each node runs in isolation. The values of `unrounded` are first rounded to their
+    16-bit type, which the runtime does several times as fast as NumPy.
     """
     steps = program.steps(outputs, given)
     fed = needs(program, steps, given)
-    graph = onnx.GraphProto(input=[program.describe(name, given[name]) for name in fed])
-    graph.node.extend(program.nodes[index] for index in steps)
+    graph, feeds = onnx.GraphProto(), {}
+    for name in fed:
+        info = program.describe(name, given[name])
+        if name in unrounded:
+            narrow, carrier = element(program.types[name]), info.type.tensor_type.elem_type
+            info = make_tensor_value_info(f"{name}/unrounded", onnx.TensorProto.FLOAT, None)
+            graph.node.append(make_node("Cast", [info.name], [f"{name}/rounded"], to=narrow))
+            graph.node.append(make_node("Cast", [f"{name}/rounded"], [name], to=carrier))
+        graph.input.append(info)
+        feeds[info.name] = given[name]
     renamed = {name: f"{name}/computed" for name in fed}
-    for node in graph.node:
+    for index in steps:
+        node = graph.node.add()
+        node.CopyFrom(program.nodes[index])
         node.output[:] = [renamed.get(name, name) for name in node.output]
     graph.output.extend(program.describe(name, called=renamed.get(name)) for name in outputs)
-    results = program.compile(graph, steps, optimize=False).run(given)
+    results = program.compile(graph, steps, optimize=False).run(feeds)
     return {name: results[renamed.get(name, name)] for name in outputs}
 
 

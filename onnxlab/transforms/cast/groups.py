@@ -167,7 +167,7 @@ def _node_obstacle(node: ir.Node, signature: Signature | None, types: ValueTypes
         return "the type of its output is unknown"
     if any(a.is_ref() and a.name in (*TYPE_ATTRIBUTES, "value") for a in node.attributes.values()):
         return "its type is an attribute of the function's call"
-    tensors = [a.as_tensor() for a in node.attributes.values() if a.type is ir.AttributeType.TENSOR and not a.is_ref()]
+    tensors = [a.value for a in node.attributes.values() if a.type is ir.AttributeType.TENSOR and not a.is_ref()]
     if not is_op(node, "ConstantOfShape") and any(tensor.dtype in FLOATS for tensor in tensors):
         return "its attributes hold tensors whose type must match"
     for value in node.inputs:
