@@ -24,6 +24,7 @@ from onnxlab.graph.walk import fed_inputs
 from onnxlab.infer.lazy import LazyTypes
 from onnxlab.runtime.inputs import Sample
 from onnxlab.runtime.profile import Profile, profile
+from onnxlab.runtime.progress import Progress, reporting
 from onnxlab.runtime.run import Outputs, run
 from onnxlab.runtime.signatures import signature
 from onnxlab.transforms.cast import cast, float_type
@@ -129,9 +130,13 @@ class Model:
         """
         return run(self._ir, inputs, device, outputs, faithful)
 
-    def profile(self, inputs: Sample | None = None, *, device: str = "cpu", repeats: int = 10) -> Profile:
-        """Time the model as it is, without faithful rounding: the median of `repeats` runs, and each kernel."""
-        return profile(self._ir, inputs, device, repeats)
+    def profile(self, inputs: Sample | None = None, *, device: str = "cpu", repeats: int = 10, progress: Progress | bool = True) -> Profile:
+        """Time the model as it is, without faithful rounding: the median of `repeats` runs, and each kernel.
+
+        `progress` is `False` for no bar, or a function that takes the fraction done and a text.
+        """
+        with reporting(progress) as report:
+            return profile(self._ir, inputs, device, repeats, report)
 
     def save(self, path: str | os.PathLike[str], *, external_data: bool | None = None) -> Path:
         """Write a standard ONNX file. A failure leaves the old file whole, and so models that were opened from it.

@@ -1,1 +1,98 @@
-Overlay=error_overlay=None
+"""Colourings of a graph. Each pairs a colour with a text, so that none relies on colour alone."""
+
+import bisect
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from onnxlab.draw.numbers import error_text
+from onnxlab.graph.network import Network
+
+
+class Tone(NamedTuple):
+    meaning: str
+    fill: str
+    ink: str = "#17202a"
+
+
+@dataclass(frozen=True)
+class Overlay:
+    title: str
+    tones: tuple[Tone, ...]
+    """In the legend's order."""
+    paint: Callable[[Sequence[str]], tuple[Tone, str]]
+    """The tone and a short text for a box, from the names of its nodes."""
+    flags: Mapping[str, str] = field(default_factory=dict)
+    """A word for each node that is to stand out."""
+
+
+_GREY = "#e2e5e9"
+# Tints of Okabe and Ito's palette, which people with any common colour blindness can tell apart.
+_FLOATS = {
+    "float64": ("f64", Tone("float64", "#e9c4db")),
+    "float32": ("f32", Tone("float32", "#b9dff6")),
+    "float16": ("f16", Tone("float16", "#f8d48a")),
+    "bfloat16": ("bf16", Tone("bfloat16", "#9bdcc6")),
+}
+_MIXED, _OTHER = Tone("mixed", "#f7f2b2"), Tone("other", _GREY)
+
+_ERROR_STEPS = (1e-3, 1e-2, 1e-1)
+_ERRORS = (
+    Tone("under 1e-3", "#fff4e6"),
+    Tone("1e-3 to 1e-2", "#fdd0a2"),
+    Tone("1e-2 to 0.1", "#fd9a4f"),
+    Tone("over 0.1", "#b03a02", "#ffffff"),
+)
+_UNMEASURED = Tone("harmless or not measured", _GREY)
+
+_TIME_STEPS = (0.01, 0.05, 0.2)
+_TIMES = (
+    Tone("under 1%", "#f3f1fa"),
+    Tone("1 to 5%", "#d4d0ea"),
+    Tone("5 to 20%", "#a59fd0"),
+    Tone("over 20%", "#5b3f9a", "#ffffff"),
+)
+_UNTIMED = Tone("fused or removed", _GREY)
+
+
+def dtype_overlay(network: Network) -> Overlay:
+    def paint(names: Sequence[str]) -> tuple[Tone, str]:
+        nodes = [network.nodes[name] for name in names]
+        working = [node for node in nodes if node["role"] == "data" and node["op"] != "Cast"]
+        dtypes = {node["dtype"] for node in working or nodes}
+        floats = [entry for dtype, entry in _FLOATS.items() if dtype in dtypes]
+        if not floats:
+            return _OTHER, _abbreviate(dtypes.pop()) if len(dtypes) == 1 else ""
+        return floats[0][1] if len(floats) == 1 else _MIXED, "+".join(text for text, _ in floats[:2]) + "+" * (len(floats) > 2)
+
+    return Overlay("Output type", (*(tone for _, tone in _FLOATS.values()), _MIXED, _OTHER), paint)
+
+
+def _abbreviate(dtype: str) -> str:
+    return dtype.replace("uint", "u").replace("int", "i").replace("float", "f").replace("string", "str").replace("complex", "c")[:4].rstrip("_")
+
+
+def error_overlay(made: Mapping[str, float | None], culprits: Mapping[str, str]) -> Overlay:
+    """`made` is each node's own error, with `None` for one that does no harm. A group shows its worst."""
+
+    def paint(names: Sequence[str]) -> tuple[Tone, str]:
+        errors = [error for name in names if (error := made.get(name)) is not None and not math.isnan(error)]
+        if not errors:
+            return _UNMEASURED, ""
+        worst = max(errors)
+        return _ERRORS[bisect.bisect(_ERROR_STEPS, worst)], error_text(worst, digits=1)
+
+    return Overlay("Error made", (*_ERRORS, _UNMEASURED), paint, culprits)
+
+
+def time_overlay(times: Mapping[str, float]) -> Overlay:
+    total = sum(times.values()) or 1
+
+    def paint(names: Sequence[str]) -> tuple[Tone, str]:
+        if not any(name in times for name in names):
+            return _UNTIMED, ""
+        share = sum(times.get(name, 0) for name in names) / total
+        return _TIMES[bisect.bisect(_TIME_STEPS, share)], f"{share:.0%}" if share >= 0.01 else "<1%"
+
+    return Overlay("Share of time", (*_TIMES, _UNTIMED), paint)

@@ -1,3 +1,109 @@
-def outputs_page(*a): ...
-profile_page=changes_page=model_page=outputs_page
-report_page=fix_page=outputs_page
+"""How results look in a notebook."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from onnxlab.draw.markup import Html, aside, first, join, line, page, table, tag
+from onnxlab.draw.numbers import amount, count, duration, error_text
+from onnxlab.draw.overlays import Overlay
+from onnxlab.draw.scene import ALARM, LINE, Scene, first_scene
+from onnxlab.draw.svg import to_svg
+from onnxlab.graph.elements import shape_text
+from onnxlab.graph.network import Network
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_GOOD = "#00785a"
+_MOST_ROWS = 12
+_TALLEST = 640
+
+
+def model_page(network: Network, summary: str) -> Html:
+    return page(line(tag("b", network.graph["name"] or "Model"), f": {summary}"), _picture(first_scene(network)))
+
+
+def report_page(
+    error: float, tolerance: float, messages: Sequence[str], notes: Sequence[str], network: Network, overlay: Overlay
+) -> Html:
+    picture = _picture(first_scene(network, overlay))
+    return page(verdict(error, tolerance), map(finding, messages), map(aside, notes), picture)
+
+
+def fix_page(error: float, tolerance: float, kept: Sequence[str], notes: Sequence[str]) -> Html:
+    names = f"{count(len(kept), 'node')} kept in float32: {first(kept, _MOST_ROWS)}" if kept else "No node kept in float32."
+    return page(verdict(error, tolerance), line(names), map(aside, notes))
+
+
+def verdict(error: float, tolerance: float) -> Html:
+    word, colour, relation = ("OK", _GOOD, "within") if error <= tolerance else ("Not OK", ALARM, "over")
+    chip = tag("b", word, style=f"background:{colour};color:#fff;border-radius:9px;padding:1px 8px;margin-right:6px")
+    return line(chip, tag("b", f"Error {error_text(error)}"), f", {relation} the tolerance of {amount(tolerance)}.")
+
+
+def finding(message: str) -> Html:
+    return tag("div", message, style=f"margin:6px 0;padding:2px 8px;border-left:3px solid {ALARM}")
+
+
+def outputs_page(values: Mapping[str, Any], notes: Sequence[str]) -> Html:
+    rows = [(name, *describe_value(value)) for name, value in list(values.items())[:_MOST_ROWS]]
+    return page(table(["Tensor", "Type", "Values"], rows), _more(len(values), "tensor"), map(aside, notes))
+
+
+def describe_value(value: Any) -> tuple[str, str]:
+    """Its type, and its contents in a few words."""
+    if not isinstance(value, np.ndarray):
+        return ("sequence", count(len(value), "item")) if isinstance(value, list) else (type(value).__name__, "")
+    type_ = f"{'string' if value.dtype.kind in 'OUS' else value.dtype.name}{shape_text(value.shape)}"
+    if value.dtype.kind in "OUSc" or (value.dtype.kind in "iub" and value.size <= 8):
+        return type_, first([str(item)[:80] for item in value.flat[:9]], 8).replace("and 1 more", "…") or "empty"
+    numbers = value if value.dtype.kind in "fiub" else value.astype(np.float32)
+    if numbers.size <= 4:
+        return type_, ", ".join(amount(float(item)) for item in numbers.flat) or "empty"
+    finite = numbers[np.isfinite(numbers)]
+    parts = [f"{amount(float(finite.min()))} to {amount(float(finite.max()))}"] if finite.size else []
+    tallies = {"NaN": int(np.isnan(numbers).sum()), "inf": int(np.isinf(numbers).sum())}
+    return type_, ", ".join(parts + [f"{number:,} {word}" for word, number in tallies.items() if number])
+
+
+def profile_page(latency_ms: float, device: str, nodes: "pd.DataFrame", notes: Sequence[str]) -> Html:
+    total = float(nodes.time_ms.sum()) or 1
+    top = nodes.head(_MOST_ROWS)
+    rows = [
+        (join(tag("b", op), " ", node), duration(time), f"{time / total:.0%}")
+        for node, op, time in zip(top.node, top.op, top.time_ms, strict=True)
+    ]
+    heading = line(tag("b", duration(latency_ms)), f" a run on {device}")
+    return page(heading, map(aside, notes), table(["Kernel", " Time", " Share"], rows), _more(len(nodes), "kernel"))
+
+
+def changes_page(records: Sequence[tuple[str, bool, str]]) -> Html:
+    """Nodes with the same message share a row."""
+    groups: dict[tuple[bool, str], list[str]] = {}
+    for node, applied, message in records:
+        groups.setdefault((applied, message), []).append(node)
+    ranked = sorted(groups.items(), key=lambda group: (not group[0][0], -len(group[1])))
+    rows = [
+        line(tag("b", f"{count(len(nodes), 'node')} {'changed' if applied else 'left alone'}. "), message, aside(first(nodes, 3)))
+        for (applied, message), nodes in ranked[:_MOST_ROWS]
+    ]
+    return page(rows or "No changes.", _more(len(ranked), "kind"))
+
+
+def _more(total: int, noun: str) -> str:
+    return aside(f"and {count(total - _MOST_ROWS, f'more {noun}')}") if total > _MOST_ROWS else ""
+
+
+def _picture(scene: Scene) -> Html:
+    """An image, which unlike inline SVG also shows in a notebook that Jupyter does not trust yet."""
+    source = "data:image/svg+xml;base64," + base64.b64encode(to_svg(scene).encode()).decode()
+    image = tag("img", src=source, alt="The model's graph", width=f"{scene.width:.0f}", style="max-width:100%")
+    keys = (
+        tag("span", tone.meaning, style=f"background:{tone.fill};color:{tone.ink};border:1px solid {LINE};padding:0 6px;margin-left:6px")
+        for tone in scene.legend
+    )
+    legend = tag("div", scene.title, keys, style="font-size:.85em;margin:6px 0") if scene.legend else ""
+    return join(legend, tag("div", image, style=f"max-height:{_TALLEST}px;overflow:auto"))

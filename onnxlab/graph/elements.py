@@ -59,6 +59,10 @@ class Tensor:
         return self._types.shape(self._value)
 
     @property
+    def _declared_shape(self) -> Shape | None:
+        return plain_shape(self._value.shape)
+
+    @property
     def value(self) -> Array | None:
         """The read-only contents of a weight or a Constant, else `None`."""
         tensor = constant_of(self._value)

@@ -15,7 +15,7 @@ from onnxlab.graph.summary import bytes_by_dtype
 from onnxlab.infer.type_text import FLOATS, LOW
 from onnxlab.model import Model, Source, load
 from onnxlab.precision.judge import Judge, Metric
-from onnxlab.precision.progress import Progress, reporting
+from onnxlab.runtime.progress import Progress, reporting
 from onnxlab.precision.samples import Inputs
 from onnxlab.precision.search import Search
 from onnxlab.runtime.devices import CPU, find_device

@@ -7,7 +7,7 @@ from onnxlab.model import Model, Source, load
 from onnxlab.precision.bench import Bench
 from onnxlab.precision.diagnose import Diagnosis, diagnose
 from onnxlab.precision.judge import Judge, Metric
-from onnxlab.precision.progress import Progress, reporting, stage
+from onnxlab.runtime.progress import Progress, reporting, stage
 from onnxlab.precision.report import Report
 from onnxlab.precision.samples import Inputs
 from onnxlab.runtime.devices import find_device

@@ -9,7 +9,7 @@ from onnxlab.precision.bench import Bench
 from onnxlab.precision.experiment import MOST_SUSPECTS, try_suspects
 from onnxlab.precision.explain import explain
 from onnxlab.precision.keep import nodes_to_keep
-from onnxlab.precision.progress import Progress, stage
+from onnxlab.runtime.progress import Progress, stage
 from onnxlab.precision.report import Culprit
 from onnxlab.precision.suspects import Evidence, Suspect
 from onnxlab.precision.sweep import Row, sweep

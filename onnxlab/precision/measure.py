@@ -51,6 +51,8 @@ def quick_error(reference: Array, candidate: Array, unit: Array | None = None) -
             size, distance = float(a @ a), float(difference @ difference)
         if 1e-16 < size < math.inf and distance < math.inf:
             return math.sqrt(distance / size)
+        if unit is None and size < math.inf and not np.isfinite(candidate).all():
+            return math.inf
     return relative_error(reference, candidate, unit)
 
 

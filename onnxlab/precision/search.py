@@ -15,7 +15,7 @@ from onnxlab.model import Model
 from onnxlab.precision.bench import Bench
 from onnxlab.precision.diagnose import diagnose
 from onnxlab.precision.judge import Judge
-from onnxlab.precision.progress import Progress
+from onnxlab.runtime.progress import Progress
 from onnxlab.runtime.devices import Device
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.run import ran_on

@@ -20,6 +20,7 @@ from onnxlab.runtime.devices import CPU, find_device
 from onnxlab.runtime.generate import GENERATED_NOTE, generate
 from onnxlab.runtime.inputs import Sample, prepare
 from onnxlab.runtime.program import Program
+from onnxlab.runtime.progress import Progress
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,7 +54,7 @@ class Profile:
         return profile_page(self.latency_ms, self.device, self.nodes, self.notes)
 
 
-def profile(model: ir.Model, sample: Sample | None, device_name: str, repeats: int) -> Profile:
+def profile(model: ir.Model, sample: Sample | None, device_name: str, repeats: int, progress: Progress) -> Profile:
     import pandas as pd
 
     if repeats < 1:
@@ -63,12 +64,19 @@ def profile(model: ir.Model, sample: Sample | None, device_name: str, repeats: i
     program = Program(model, device, faithful=False)
     session = program.session(outputs)
     feeds = session.feeds(generate(model, session.run) if given is None else given)
-    times = [_timed(lambda: session.run_feeds(feeds)) for _ in range(_WARM_UP + repeats)][_WARM_UP:]
+    times, runs = [], 2 * _WARM_UP + repeats + _TRACED
+    for done in range(_WARM_UP + repeats):
+        progress(done / runs, "Timing whole runs")
+        times.append(_timed(lambda: session.run_feeds(feeds)))
     with tempfile.TemporaryDirectory() as folder:
         session = program.session(outputs, trace_prefix=str(Path(folder) / "trace"))
-        for _ in range(_WARM_UP + _TRACED):
-            session.run_feeds(feeds)
-        events = json.loads(Path(session.runtime.end_profiling()).read_bytes())
+        try:
+            for done in range(len(times), runs):
+                progress(done / runs, "Timing each node")
+                session.run_feeds(feeds)
+        finally:
+            trace = Path(session.runtime.end_profiling())
+        events = json.loads(trace.read_bytes())
     rows = [(*key, total / _TRACED / 1000) for key, total in _kernel_times(model, events).items()]
     nodes = pd.DataFrame(rows, columns=["node", "op", "device", "time_ms"])
     nodes = nodes.sort_values("time_ms", ascending=False, ignore_index=True)
@@ -80,7 +88,7 @@ def profile(model: ir.Model, sample: Sample | None, device_name: str, repeats: i
             notes.append(f"{on_cpu} of {len(nodes)} kernels ran on the CPU.")
     elif ir.DataType.FLOAT16 in program.dtypes:
         notes.append("The CPU computes most float16 nodes in float32, so this says nothing about a GPU's speed.")
-    return Profile(statistics.median(times), nodes, device.name, tuple(notes))
+    return Profile(statistics.median(times[_WARM_UP:]), nodes, device.name, tuple(notes))
 
 
 def _timed(work: Callable[[], object]) -> float:

@@ -1,0 +1,70 @@
+import { expect, test } from "vitest";
+import { canScroll, fit, follow, opening, pan, toScene, zoom } from "./camera";
+import { pathOf } from "./paint";
+import { type Box, boxesIn, type Scene } from "./scene";
+
+const view = { width: 600, height: 400 };
+
+function box(id: string, x: number, y: number, kind: Box["kind"] = "node"): Box {
+  return { id, kind, name: id, x, y, width: 100, height: 20, radius: 0, fill: "", ink: "", flagged: false, labels: [] };
+}
+
+function scene(height: number, boxes: Box[], rest: Partial<Scene> = {}): Scene {
+  const plain = { lines: [], title: "", legend: [], colourings: [], colouring: "", shapes: false };
+  return { width: 400, height, boxes, ...plain, focus: null, anchor: null, ...rest };
+}
+
+test("fit shows both corners of a tall scene", () => {
+  const camera = fit({ width: 400, height: 5000 }, view);
+  expect(camera.y).toBeGreaterThanOrEqual(0);
+  expect(camera.y + 5000 * camera.scale).toBeLessThanOrEqual(view.height);
+});
+
+test("a tall scene opens readable, at its top", () => {
+  const camera = opening(scene(5000, [box("a", 0, 0)]), view);
+  expect(camera.scale).toBeGreaterThan(0.6);
+  expect(toScene(camera, [300, 8])).toEqual([50, 0]);
+});
+
+test("zooming keeps the point under the pointer", () => {
+  const before = { x: 13, y: -40, scale: 0.8 };
+  const after = zoom(before, 2, [200, 100], { width: 400, height: 900 }, view);
+  expect(after.scale).toBe(1.6);
+  expect(toScene(after, [200, 100])).toEqual(toScene(before, [200, 100]));
+});
+
+test("the scene cannot be dragged out of sight", () => {
+  expect(pan({ x: 0, y: 0, scale: 1 }, 1e6, 0, { width: 400, height: 900 }, view).x).toBeLessThan(view.width);
+});
+
+test("the wheel is left to the page at the end of the scene", () => {
+  const size = { width: 400, height: 900 };
+  expect(canScroll({ x: 0, y: 0, scale: 1 }, 0, 10, size, view)).toBe(true);
+  expect(canScroll({ x: 0, y: -500, scale: 1 }, 0, 10, size, view)).toBe(false);
+});
+
+test("a box in the middle of the view stays still when rows appear above it", () => {
+  const last = scene(900, [box("top", 0, 0), box("middle", 250, 190)]);
+  const next = scene(950, [box("top", 0, 0), box("middle", 250, 240)]);
+  expect(follow({ x: 0, y: 0, scale: 1 }, last, next, view)).toEqual({ x: 0, y: -50, scale: 1 });
+});
+
+test("a focus comes to the middle of the view", () => {
+  const next = scene(5000, [box("culprit", 100, 4000)], { focus: "culprit" });
+  expect(toScene(follow({ x: 0, y: 0, scale: 1 }, next, next, view), [300, 200])).toEqual([150, 4010]);
+});
+
+test("a selection box takes the nodes that it touches, and no frame", () => {
+  const boxes = [box("frame", 0, 0, "open"), box("a", 0, 0), box("b", 0, 100)];
+  expect(boxesIn(scene(200, boxes), { x: 90, y: 10, width: 50, height: 50 }).map(({ id }) => id)).toEqual(["a"]);
+});
+
+test("a line runs straight where it can, and its arrow points along it", () => {
+  expect(
+    pathOf([
+      [0, 0],
+      [0, 10],
+      [20, 30],
+    ]),
+  ).toBe("M0 0V10C0 20 20 20 20 30m-3 -5l3 5l3 -5");
+});

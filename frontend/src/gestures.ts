@@ -1,0 +1,127 @@
+/** What the pointer, the wheel and the keys do on the stage. */
+
+import { canScroll, toScene } from "./camera";
+import { svg } from "./dom";
+import { boxesIn, findBox, type Message, type Point, type Rectangle } from "./scene";
+import type { Stage } from "./stage";
+
+type Send = (message: Message) => void;
+
+const SLACK = 4;
+const DOUBLE_CLICK_MS = 450;
+export const ZOOM_STEP = 1.25;
+
+export function listen(stage: Stage, send: Send): void {
+  const { element } = stage;
+  const click = clicker(stage, send);
+  element.setAttribute("data-lm-suppress-shortcuts", "true");
+  // Jupyter would take a shift-click for a choice of cells, and move the focus to its cell.
+  element.addEventListener("mousedown", (event) => {
+    event.stopPropagation();
+    event.preventDefault();
+    element.focus({ preventScroll: true });
+  });
+  element.addEventListener("pointerdown", (event) => {
+    if (event.button === 0 && event.isPrimary) drag(stage, event, send, click);
+  });
+  element.addEventListener("wheel", (event) => wheel(stage, event), { passive: false });
+  element.addEventListener("keydown", (event) => key(stage, event, send));
+}
+
+function between([x0, y0]: Point, [x1, y1]: Point): Rectangle {
+  return { x: Math.min(x0, x1), y: Math.min(y0, y1), width: Math.abs(x1 - x0), height: Math.abs(y1 - y0) };
+}
+
+function drag(stage: Stage, down: PointerEvent, send: Send, click: (event: PointerEvent) => void): void {
+  const { element } = stage;
+  const start = stage.locate(down);
+  const band = svg("rect", { class: "onnxlab-band" });
+  const ended = new AbortController();
+  const options = { signal: ended.signal };
+  let last = start;
+  let moved = false;
+  const end = () => {
+    ended.abort();
+    band.remove();
+  };
+  const move = (event: PointerEvent) => {
+    const now = stage.locate(event);
+    moved ||= Math.hypot(now[0] - start[0], now[1] - start[1]) > SLACK;
+    if (!moved) return;
+    if (down.shiftKey) {
+      for (const [name, value] of Object.entries(between(start, now))) band.setAttribute(name, String(value));
+      element.append(band);
+    } else {
+      stage.panBy(now[0] - last[0], now[1] - last[1]);
+    }
+    last = now;
+  };
+  const up = () => {
+    end();
+    if (!moved) {
+      click(down);
+    } else if (down.shiftKey) {
+      const area = between(toScene(stage.camera, start), toScene(stage.camera, last));
+      send({ type: "pick", ids: boxesIn(stage.scene, area).map((box) => box.id), mode: "add" });
+    }
+  };
+  element.setPointerCapture(down.pointerId);
+  element.addEventListener("pointermove", move, options);
+  element.addEventListener("pointerup", up, options);
+  element.addEventListener("pointercancel", end, options);
+}
+
+/** Counts double clicks itself: the browser's own go to the element that captured the pointer, not to the box. */
+function clicker(stage: Stage, send: Send): (event: PointerEvent) => void {
+  let previous = { id: "", time: 0 };
+  return (event) => {
+    const target = event.target as Element;
+    const box = findBox(stage.scene, target.closest<SVGElement>(".onnxlab-box")?.dataset.id ?? null);
+    const extend = event.shiftKey || event.ctrlKey || event.metaKey;
+    const isDouble = !extend && box?.id === previous.id && event.timeStamp - previous.time < DOUBLE_CLICK_MS;
+    previous = { id: isDouble ? "" : (box?.id ?? ""), time: event.timeStamp };
+    if (box && target.matches(".onnxlab-sign")) {
+      if (!isDouble) send({ type: "toggle", ids: [box.id] });
+    } else if (isDouble && (box.kind === "open" || box.kind === "closed")) {
+      // The first click selected the group. Left so, the next cast would take in that group alone.
+      send({ type: "pick", ids: [], mode: "replace" });
+      send({ type: "toggle", ids: [box.id] });
+    } else {
+      const isBackground = !box || (box.kind === "open" && !target.matches(".onnxlab-header"));
+      send({ type: "pick", ids: isBackground ? [] : [box.id], mode: extend ? "toggle" : "replace" });
+    }
+  };
+}
+
+/** A plain wheel scrolls the page, unless the graph has been clicked and has more to show that way. */
+function wheel(stage: Stage, event: WheelEvent): void {
+  const unit = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 16;
+  const [dx, dy] = [event.deltaX * unit, event.deltaY * unit];
+  if (event.ctrlKey || event.metaKey) {
+    stage.zoomBy(Math.exp(-Math.max(-30, Math.min(dy, 30)) / 130), stage.locate(event));
+  } else if (stage.element.matches(":focus") && canScroll(stage.camera, dx, dy, stage.scene, stage.view)) {
+    stage.panBy(-dx, -dy);
+  } else {
+    return;
+  }
+  event.preventDefault();
+}
+
+function key(stage: Stage, event: KeyboardEvent, send: Send): void {
+  const actions: Record<string, () => void> = {
+    "+": () => stage.zoomBy(ZOOM_STEP),
+    "=": () => stage.zoomBy(ZOOM_STEP),
+    "-": () => stage.zoomBy(1 / ZOOM_STEP),
+    "0": () => stage.fit(),
+    ArrowUp: () => stage.panBy(0, 60),
+    ArrowDown: () => stage.panBy(0, -60),
+    ArrowLeft: () => stage.panBy(60, 0),
+    ArrowRight: () => stage.panBy(-60, 0),
+    Escape: () => send({ type: "pick", ids: [], mode: "replace" }),
+  };
+  const action = actions[event.key];
+  if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
+  action();
+  event.preventDefault();
+  event.stopPropagation();
+}

@@ -1,0 +1,1 @@
+"""The explorer. Its buttons change and run a model through the public API."""

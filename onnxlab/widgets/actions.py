@@ -1,0 +1,149 @@
+"""What each button does. Work changes the history only once it has succeeded."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Protocol
+
+from onnxlab.draw.markup import aside, first, line, page, tag
+from onnxlab.draw.numbers import count
+from onnxlab.errors import InputError
+from onnxlab.precision.autocast import autocast
+from onnxlab.precision.compare import compare
+from onnxlab.runtime.progress import Progress
+from onnxlab.precision.samples import Inputs
+from onnxlab.runtime.inputs import Sample
+from onnxlab.widgets.findings import findings
+from onnxlab.widgets.history import History, Version, narrow_type
+from onnxlab.widgets.panel import Panel
+from onnxlab.widgets.saving import save_form
+from onnxlab.widgets.steps import Step
+from onnxlab.widgets.worker import Worker
+
+
+class Screen(Protocol):
+    def _redraw(self, colouring: str) -> None: ...
+    def _reveal(self, node: str) -> None: ...
+    def _set_busy(self, busy: bool) -> None: ...
+    def code(self) -> str: ...
+
+
+class Actions:
+    def __init__(self, history: History, screen: Screen, inputs: Inputs | None, device: str, tolerance: float) -> None:
+        self._history, self._screen, self._device, self._tolerance = history, screen, device, tolerance
+        self._inputs = list(inputs) if isinstance(inputs, Iterator) else inputs  # Every button reads them again.
+        self.panel = Panel()
+        self.worker = Worker(self.panel.advance)
+        self._busy = False
+
+    def change(self, step: Step) -> None:
+        def work(progress: Progress) -> None:
+            version = self._history.current.then(step)
+            changes = version.model.changes
+            if any(change.applied for change in changes):
+                self._commit(version, progress)
+                self.panel.show("Changed", changes._repr_html_())
+            else:
+                self.panel.show("Nothing changed", changes._repr_html_())
+
+        self._start("Changing the model", work)
+
+    def keep(self, nodes: Sequence[str]) -> None:
+        def work(progress: Progress) -> None:
+            self._commit(self._history.keeping(nodes), progress)
+            names = list(dict.fromkeys(nodes))
+            done = line(tag("b", f"{count(len(names), 'node')} kept in float32. "), "Compare again to prove it.")
+            self.panel.show("Changed", page(done, aside(first(names, 8))))
+
+        self._start("Casting again", work)
+
+    def autocast(self, dtype: str) -> None:
+        def work(progress: Progress) -> None:
+            start = self._history.uncast()
+            fix = autocast(start.model, self._inputs, dtype=dtype, device=self._device, tolerance=self._tolerance, progress=progress)
+            self._commit(Version(fix.model, Step("cast", (dtype,)).keeping(fix.kept).fitted(start.model), start), progress)
+            self.panel.show("Autocast", fix._repr_html_())
+
+        self._start("Searching for a fix", work)
+
+    def compare(self) -> None:
+        def work(progress: Progress) -> None:
+            version, reference = self._history.current, self._history.reference
+            if reference is version.model and self._device == "cpu":
+                raise InputError("There is nothing to compare yet. Cast the model first, or set the explorer's `reference`.")
+            version.report = compare(
+                reference, version.model, self._inputs, device=self._device, tolerance=self._tolerance, progress=progress
+            )
+            self.refresh()
+
+        self._start("Comparing", work)
+
+    def run(self) -> None:
+        def work(progress: Progress) -> None:
+            self.panel.show("Outputs", self._history.current.model.run(self._sample(), device=self._device)._repr_html_())
+
+        self._start("Running", work)
+
+    def profile(self) -> None:
+        def work(progress: Progress) -> None:
+            version = self._history.current
+            version.profile = version.model.profile(self._sample(), device=self._device, progress=progress)
+            self._screen._redraw("time")
+            self.panel.show("Profile", version.profile._repr_html_())
+
+        self._start("Profiling", work)
+
+    def move(self, distance: int) -> None:
+        self.worker.stop_and_wait()
+        if self._history.can_move(distance):
+            self._history.move(distance)
+            self.refresh()
+
+    def refresh(self) -> None:
+        """Show the current version, with its report if it has one."""
+        version = self._history.current
+        self._screen._redraw("dtype" if version.report is None else "error")
+        if version.report is None:
+            self.panel.clear()
+        else:
+            keep = self.keep if narrow_type(version.model) else None
+            self.panel.show("Comparison", *findings(version.report, self._screen._reveal, keep))
+
+    def code(self) -> None:
+        self.panel.show("Code", page(tag("pre", self._screen.code())))
+
+    def save(self) -> None:
+        def work(path: Path, progress: Progress) -> None:
+            self._history.current.model.save(path)
+            self.panel.show("Saved", page(line(str(path))))
+
+        self.panel.show("Save as", *save_form(self._history, lambda path: self._start("Saving", partial(work, path))))
+
+    def _sample(self) -> Sample | None:
+        """The first, where there are several."""
+        inputs = self._inputs
+        if isinstance(inputs, list | tuple) and inputs and isinstance(inputs[0], Mapping | str | os.PathLike):
+            return inputs[0]
+        return inputs  # type: ignore[return-value]
+
+    def _commit(self, version: Version, progress: Progress) -> None:
+        progress(1.0, "Drawing")  # The last chance to stop.
+        self._history.push(version)
+        self._screen._redraw("dtype")
+
+    def _start(self, doing: str, work: Callable[[Progress], None]) -> None:
+        def job(progress: Progress) -> None:
+            try:
+                work(progress)
+            except Exception as error:  # Anything else would vanish with the thread.
+                self.panel.fail(error)
+            finally:
+                self._busy = False
+                self._screen._set_busy(False)
+
+        if not self._busy:  # A second click can be on its way before the buttons are disabled.
+            self._busy = True
+            self._screen._set_busy(True)
+            self.panel.begin(doing, self.worker.stop)
+            self.worker.start(job)

@@ -1,0 +1,29 @@
+"""Plain ipywidgets, made the same way everywhere."""
+
+from collections.abc import Callable
+
+import ipywidgets as w
+
+from onnxlab.draw.markup import Html
+
+
+def button(text: str, tip: str, press: Callable[[], object], style: str = "") -> w.Button:
+    made = w.Button(description=text, tooltip=tip, button_style=style, layout={"width": "auto", "flex": "none"})
+    made.on_click(lambda _: press())
+    return made
+
+
+def row(*children: w.Widget) -> w.HBox:
+    return w.HBox(children, layout={"flex_flow": "row wrap", "align_items": "center"}).add_class("onnxlab-row")
+
+
+def text(markup: Html) -> w.HTML:
+    return w.HTML(str(markup)).add_class("onnxlab-text")
+
+
+def dispose(widget: w.Widget) -> None:
+    """Close a widget and its parts. ipywidgets holds on to every one, in the kernel and in the page, until then."""
+    for part in (*getattr(widget, "children", ()), getattr(widget, "layout", None), getattr(widget, "style", None)):
+        if part is not None:
+            dispose(part)
+    widget.close()

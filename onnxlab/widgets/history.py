@@ -1,0 +1,104 @@
+"""The versions of a model that the explorer has been through."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from onnxlab.model import Model
+from onnxlab.precision.report import Report
+from onnxlab.runtime.profile import Profile
+from onnxlab.widgets.steps import NARROW, Step
+
+
+@dataclass(eq=False)
+class Version:
+    """A model, how it came about, and what has been measured on it."""
+
+    model: Model
+    step: Step | None = None
+    before: "Version | None" = None
+    report: Report | None = None
+    profile: Profile | None = None
+
+    def then(self, *steps: Step) -> "Version":
+        version = self
+        for step in steps:
+            fitted = step.fitted(version.model)
+            version = Version(fitted.apply(version.model), fitted, version)
+        return version
+
+    @property
+    def lineage(self) -> list["Version"]:
+        """From the model that was opened to this one."""
+        versions = [self]
+        while (before := versions[-1].before) is not None:
+            versions.append(before)
+        return versions[::-1]
+
+    @property
+    def steps(self) -> list[Step]:
+        return _steps(self.lineage)
+
+    def split(self) -> tuple["Version", list[Step]]:
+        """The version before the first cast, and the steps from there."""
+        lineage = self.lineage
+        first = next((i for i, v in enumerate(lineage) if v.step is not None and v.step.is_cast), len(lineage))
+        return lineage[first - 1], _steps(lineage[first:])
+
+
+def _steps(versions: Iterable[Version]) -> list[Step]:
+    return [version.step for version in versions if version.step is not None]
+
+
+def narrow_type(model: Model, nodes: Collection[str] | None = None) -> str | None:
+    """The 16-bit float type that some of `nodes` give, if any."""
+    selections = ((dtype, model.select(dtype=dtype)) for dtype in NARROW)
+    return next((dtype for dtype, found in selections if any(nodes is None or node.name in nodes for node in found)), None)
+
+
+class History:
+    def __init__(self, model: Model) -> None:
+        self.opened = model
+        self._versions, self._position = [Version(model)], 0
+        self._chosen: Model | None = None
+
+    @property
+    def current(self) -> Version:
+        return self._versions[self._position]
+
+    @property
+    def reference(self) -> Model:
+        if self._chosen is not None:
+            return self._chosen
+        uncast, later = self.current.split()
+        return uncast.model if later else self.opened
+
+    def choose_reference(self, model: Model | None) -> None:
+        self._chosen = model
+        for version in self._versions:
+            version.report = None
+
+    def can_move(self, distance: int) -> bool:
+        return 0 <= self._position + distance < len(self._versions)
+
+    def move(self, distance: int) -> None:
+        self._position += distance * self.can_move(distance)
+
+    def push(self, version: Version) -> None:
+        self._position += 1
+        self._versions[self._position :] = [version]
+
+    def keeping(self, nodes: Collection[str]) -> Version:
+        """The current version made anew with `nodes` left out of its casts, since rounded weights cannot be restored."""
+        uncast, later = self.current.split()
+        if any(step.narrows for step in later) and narrow_type(uncast.model, nodes) is None:
+            return uncast.then(*(step.keeping(nodes) if step.narrows else step for step in later))
+        # The model was narrow when it was opened, so only the reference has the weights.
+        cast = Step("cast", (narrow_type(self.current.model) or NARROW[0],))
+        return Version(self.reference).then(cast.keeping(nodes))
+
+    def uncast(self) -> Version:
+        """Where a search for a cast begins: a reference that the user chose, or the current version without its casts."""
+        if self._chosen is not None and self._chosen is not self.opened:
+            return Version(self._chosen)
+        uncast, later = self.current.split()
+        return uncast.then(*(step for step in later if not step.is_cast))

@@ -1,0 +1,54 @@
+"""The part of the side panel that shows the last result, or the progress towards the next."""
+
+import traceback
+from collections.abc import Callable
+
+import ipywidgets as w
+
+from onnxlab.draw.markup import Html, line, page, tag
+from onnxlab.errors import OnnxLabError
+from onnxlab.widgets.controls import button, dispose, row, text
+from onnxlab.widgets.worker import StoppedError
+
+
+class Panel:
+    def __init__(self) -> None:
+        self.widget = w.VBox(layout={"display": "none"}).add_class("onnxlab-result")
+        self._bar: w.FloatProgress
+        self._doing: w.HTML
+
+    def show(self, title: str, *parts: w.Widget | str) -> None:
+        """Replace what is shown. A `str` among `parts` is markup."""
+        close = button("×", "Close this result", self.clear).add_class("onnxlab-close")
+        heading = row(text(page(tag("div", title, class_="onnxlab-heading"))), close).add_class("onnxlab-title")
+        self._set(heading, *(text(Html(part)) if isinstance(part, str) else part for part in parts))
+
+    def clear(self) -> None:
+        self._set()
+
+    def begin(self, doing: str, stop: Callable[[], None]) -> None:
+        def press() -> None:
+            stop()
+            halt.disabled, halt.description = True, "Stopping"
+
+        self._bar, self._doing = w.FloatProgress(0, max=1, layout={"flex": "1", "width": "auto"}), text(page(line(doing)))
+        halt = button("Stop", "Stop after the present step, and leave the model as it is", press)
+        self._set(self._doing, row(self._bar, halt).add_class("onnxlab-progress"))
+
+    def advance(self, fraction: float, doing: str) -> None:
+        self._bar.value, self._doing.value = fraction, str(page(line(doing)))
+
+    def fail(self, error: Exception) -> None:
+        if isinstance(error, StoppedError):
+            self.show("Stopped", page(line("The model is as it was.")))
+            return
+        message = tag("div", f"{type(error).__name__}: {error}", class_="onnxlab-error", role="alert")
+        trace = tag("details", tag("summary", "Traceback"), tag("pre", "".join(traceback.format_exception(error))))
+        expected = isinstance(error, OnnxLabError | OSError)
+        self.show("Failed", page(message, line("The model is as it was."), [trace] * (not expected)))
+
+    def _set(self, *children: w.Widget) -> None:
+        old, self.widget.children = self.widget.children, children
+        self.widget.layout.display = None if children else "none"
+        for child in old:
+            dispose(child)

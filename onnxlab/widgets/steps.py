@@ -1,0 +1,67 @@
+"""The calls that the explorer has made, which can be made again and written as Python."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from onnxlab.model import Model
+
+NARROW = ("float16", "bfloat16")
+_LINE = 100
+
+
+@dataclass(frozen=True)
+class Step:
+    """A call of one of `Model`'s methods. A tuple among the options holds names of nodes."""
+
+    method: str
+    arguments: tuple[str, ...] = ()
+    options: Mapping[str, str | tuple[str, ...]] = field(default_factory=dict)
+
+    @property
+    def is_cast(self) -> bool:
+        return self.method in ("cast", "cast_resize_io")
+
+    @property
+    def narrows(self) -> bool:
+        return self.method == "cast" and self.arguments[0] in NARROW
+
+    def apply(self, model: Model) -> Model:
+        result: Model = getattr(model, self.method)(*self.arguments, **self.options)
+        return result
+
+    def keeping(self, names: Collection[str]) -> "Step":
+        return replace(self, options={**self.options, "keep": (*self.options.get("keep", ()), *names)})
+
+    def fitted(self, model: Model) -> "Step":
+        """With only the nodes that `model` has, each once and in its order. Casts come and go between versions."""
+        order = {node.name: index for index, node in enumerate(model.nodes)}
+        options: dict[str, Any] = {
+            key: tuple(sorted(order.keys() & value, key=order.__getitem__)) if isinstance(value, tuple) else value
+            for key, value in self.options.items()
+        }
+        return replace(self, options={key: value for key, value in options.items() if value or key != "keep"})
+
+    def lines(self) -> list[str]:
+        def literal(value: str | tuple[str, ...]) -> str:
+            return repr(list(value) if isinstance(value, tuple) else value)
+
+        parts = [*map(repr, self.arguments), *(f"{key}={literal(value)}" for key, value in self.options.items())]
+        if len(call := f"model = model.{self.method}({', '.join(parts)})") <= _LINE:
+            return [call]
+        lines = [f"{argument!r}," for argument in self.arguments]
+        for key, value in self.options.items():
+            is_list = isinstance(value, tuple)
+            lines += [f"{key}=[", *(f"    {name!r}," for name in value), "],"] if is_list else [f"{key}={value!r},"]
+        return [f"model = model.{self.method}(", *(f"    {line}" for line in lines), ")"]
+
+
+def source_code(steps: Sequence[Step], start: Model | None) -> str:
+    """The definition of `rebuild`. `start` is the model that the steps begin with, if it is not the one opened."""
+    head, body = ["def rebuild(model):"], []
+    if start is not None and start._origin is not None:
+        head, body = ["import onnxlab as ol", "", "", *head], [f"model = ol.load({start._origin!r})"]
+    elif start is not None:
+        head, body = ["def rebuild(model, reference):"], ["model = reference"]
+    body += [line for step in steps for line in step.lines()]
+    return "\n".join([*head, *(f"    {line}" for line in (*body, "return model")), ""])

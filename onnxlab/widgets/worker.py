@@ -1,0 +1,42 @@
+"""Do long work beside the kernel's main thread, so that the page stays alive."""
+
+import sys
+import threading
+from collections.abc import Callable
+
+from IPython.core.getipython import get_ipython
+
+from onnxlab.runtime.progress import Progress
+
+
+class StoppedError(Exception):
+    """Raised inside the work, at its next report of progress."""
+
+
+class Worker:
+    """One job at a time. Outside a kernel, and in Colab, which drops updates from other threads, a job blocks."""
+
+    def __init__(self, show: Progress) -> None:
+        self._show, self._stop = show, threading.Event()
+        self._thread: threading.Thread | None = None
+
+    def start(self, job: Callable[[Progress], None]) -> None:
+        self._stop.clear()
+        if not hasattr(get_ipython(), "kernel") or "google.colab" in sys.modules:
+            job(self._report)
+            return
+        self._thread = threading.Thread(target=job, args=(self._report,), name="onnxlab", daemon=True)
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stop.set()
+
+    def stop_and_wait(self) -> None:
+        if self._thread is not None and self._thread is not threading.current_thread():
+            self.stop()
+            self._thread.join()
+
+    def _report(self, fraction: float, text: str) -> None:
+        if self._stop.is_set():
+            raise StoppedError
+        self._show(fraction, text)
