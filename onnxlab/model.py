@@ -130,7 +130,9 @@ class Model:
         """
         return run(self._ir, inputs, device, outputs, faithful)
 
-    def profile(self, inputs: Sample | None = None, *, device: str = "cpu", repeats: int = 10, progress: Progress | bool = True) -> Profile:
+    def profile(
+        self, inputs: Sample | None = None, *, device: str = "cpu", repeats: int = 10, progress: Progress | bool = True
+    ) -> Profile:
         """Time the model as it is, without faithful rounding: the median of `repeats` runs, and each kernel.
 
         `progress` is `False` for no bar, or a function that takes the fraction done and a text.

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { canScroll, fit, follow, opening, pan, toScene, zoom } from "./camera";
+import { canScroll, follow, opening, pan, toScene, whole, zoom } from "./camera";
 import { pathOf } from "./paint";
 import { type Box, boxesIn, type Scene } from "./scene";
 
@@ -14,8 +14,8 @@ function scene(height: number, boxes: Box[], rest: Partial<Scene> = {}): Scene {
   return { width: 400, height, boxes, ...plain, focus: null, anchor: null, ...rest };
 }
 
-test("fit shows both corners of a tall scene", () => {
-  const camera = fit({ width: 400, height: 5000 }, view);
+test("fitting shows both corners of a tall scene", () => {
+  const camera = whole({ width: 400, height: 5000 }, view);
   expect(camera.y).toBeGreaterThanOrEqual(0);
   expect(camera.y + 5000 * camera.scale).toBeLessThanOrEqual(view.height);
 });

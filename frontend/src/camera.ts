@@ -33,13 +33,13 @@ function centred([x, y]: Point, scale: number, view: Size): Camera {
   return { x: view.width / 2 - x * scale, y: view.height / 2 - y * scale, scale };
 }
 
-export function fit(scene: Size, view: Size): Camera {
+export function whole(scene: Size, view: Size): Camera {
   return centred([scene.width / 2, scene.height / 2], fittingScale(scene, view), view);
 }
 
 /** The whole scene if its text can be read that way, and else its top. */
 export function opening(scene: Scene, view: Size): Camera {
-  if (fittingScale(scene, view) >= READABLE) return fit(scene, view);
+  if (fittingScale(scene, view) >= READABLE) return whole(scene, view);
   const scale = clamp((view.width - 2 * MARGIN) / scene.width, READABLE, 0.85);
   const top = scene.boxes.filter((box) => box.kind !== "open" && box.y * scale < view.height);
   const left = Math.min(...top.map((box) => box.x));
@@ -85,7 +85,13 @@ export function follow(camera: Camera, last: Scene, next: Scene, view: Size): Ca
   // A group's sign is in its top left corner, and should stay under the pointer.
   const dx = next.anchor ? before.x - after.x : middle(before)[0] - middle(after)[0];
   const moved = pan(camera, dx * camera.scale, (before.y - after.y) * camera.scale, next, view);
-  return next.anchor ? showSides(moved, after, view) : moved;
+  if (next.anchor) return showSides(moved, after, view);
+  const isCut = showsAll(camera, last, view) && !showsAll(moved, next, view);
+  return isCut && fittingScale(next, view) >= READABLE ? whole(next, view) : moved;
+}
+
+function showsAll({ x, y, scale }: Camera, scene: Size, view: Size): boolean {
+  return x >= 0 && y >= 0 && x + scene.width * scale <= view.width && y + scene.height * scale <= view.height;
 }
 
 function middle(box: Rectangle): Point {

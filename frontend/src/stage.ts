@@ -1,6 +1,6 @@
 /** The SVG element with its scene and its camera. */
 
-import { type Camera, fit, follow, opening, pan, type Size, zoom } from "./camera";
+import { type Camera, follow, opening, pan, type Size, whole, zoom } from "./camera";
 import { svg } from "./dom";
 import { mark, paint } from "./paint";
 import type { Marks, Point, Scene } from "./scene";
@@ -48,7 +48,7 @@ export class Stage {
   }
 
   fit(): void {
-    this.look(fit(this.scene, this.view));
+    this.look(whole(this.scene, this.view));
   }
 
   panBy(dx: number, dy: number): void {

@@ -60,7 +60,9 @@ def _columns(rows: Rows) -> dict[Vertex, _Column]:
 
     def claim(link: Link) -> tuple[bool, int, float]:
         ends = [k.target.index for k in link.source.downs], [k.source.index for k in link.target.ups]
-        aside = abs(link.target.index - sum(ends[0]) / len(ends[0])) + abs(link.source.index - sum(ends[1]) / len(ends[1]))
+        aside = abs(link.target.index - sum(ends[0]) / len(ends[0])) + abs(
+            link.source.index - sum(ends[1]) / len(ends[1])
+        )
         is_trunk = link.source.ups and link.target.downs and not link.source.width and not link.target.width
         return not is_trunk, -above[link.source] - below[link.target], aside
 
@@ -81,7 +83,7 @@ def _columns(rows: Rows) -> dict[Vertex, _Column]:
 
 
 def _settle(columns: list[_Column]) -> None:
-    """Start midway between all packed left and all packed right, then let the slanted links pull. `columns` are sorted."""
+    """Start the sorted `columns` midway between packed left and packed right, then let the slanted links pull."""
     for column in columns:
         column.x = column.lowest(0)
     packed_left = [column.x for column in columns]
@@ -91,5 +93,7 @@ def _settle(columns: list[_Column]) -> None:
         column.x = (column.x + x) / 2
     for round_ in range(_ROUNDS):
         for column in columns if round_ % 2 else reversed(columns):
-            wanted = sum(other.x + distance for other, distance in column.pulls) / len(column.pulls) if column.pulls else 0
+            wanted = (
+                sum(other.x + distance for other, distance in column.pulls) / len(column.pulls) if column.pulls else 0
+            )
             column.x = min(max(wanted, column.lowest(-math.inf)), column.highest(math.inf))

@@ -35,7 +35,9 @@ def plot_graph(network: Network, overlay: Overlay | None = None, ax: Axes | None
     for box in scene.boxes:
         _paint_box(ax, box)
     curves = [_curve(line.points) for line in scene.lines]
-    ax.add_collection(PathCollection(curves, facecolors="none", edgecolors=LINE, linewidths=0.9, zorder=1), autolim=False)
+    ax.add_collection(
+        PathCollection(curves, facecolors="none", edgecolors=LINE, linewidths=0.9, zorder=1), autolim=False
+    )
     arrows = [_arrow(*line.points[-2:]) for line in scene.lines]
     ax.add_collection(PolyCollection(arrows, facecolors=LINE, linewidths=0, zorder=1), autolim=False)
     if scene.legend:
@@ -68,7 +70,7 @@ class _Lettering(Text):
 
     def draw(self, renderer: RendererBase) -> None:
         pixels = math.dist(*self.get_transform().transform([(0, 0), (0, self._height)]))
-        self.set_fontsize(max(1.0, pixels / float(renderer.points_to_pixels(1))))
+        self.set_fontsize(max(1.0, pixels * 72 / self.figure.dpi))
         super().draw(renderer)
 
 

@@ -126,7 +126,9 @@ class _Nest:
                     inner[target].entries[net].x - inner[target].width / 2 if target in inner else 0,
                     net,
                 )
-        rows, passed = arrange([*level.entries.values()], [*level.vertices.values()], [*level.exits.values()], [*links.values()])
+        rows, passed = arrange(
+            [*level.entries.values()], [*level.vertices.values()], [*level.exits.values()], [*links.values()]
+        )
         bands = self._place(group, level, rows)
         for edge, _, target in self._traffic[group]:
             link = links[edge[0], target]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from onnxlab.draw.scene import CAPTION, LINE
+from onnxlab.draw.scene import LINE
 
 
 class Html(str):
@@ -30,7 +30,7 @@ def line(*content: str | Iterable[str]) -> Html:
 
 
 def aside(text: str) -> Html:
-    return tag("div", text, style=f"margin:2px 0;font-size:.92em;color:{CAPTION}")
+    return tag("div", text, style="margin:2px 0;font-size:.92em;opacity:.72")
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Html:
@@ -42,10 +42,19 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Html:
             + ("text-align:right;white-space:nowrap" if heading.startswith(" ") else "text-align:left")
             for heading in header
         )
-        return tag("tr", (tag(name, cell, style=style) for cell, style in zip(row, styles, strict=True)), style="background:none")
+        return tag(
+            "tr",
+            (tag(name, cell, style=style) for cell, style in zip(row, styles, strict=True)),
+            style="background:none",
+        )
 
     head = [cells("th", header)] * any(header)
-    return tag("table", head, (cells("td", row) for row in rows), style="border-collapse:collapse;margin:4px 0;table-layout:auto")
+    return tag(
+        "table",
+        head,
+        (cells("td", row) for row in rows),
+        style="border-collapse:collapse;margin:4px 0;table-layout:auto",
+    )
 
 
 def first(items: Sequence[str], most: int) -> str:

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
-from os.path import commonprefix
 from typing import Literal
 
 import networkx as nx
@@ -13,7 +12,7 @@ import networkx as nx
 from onnxlab.draw.phases import phases, runs
 from onnxlab.graph.elements import shape_text
 from onnxlab.graph.network import Network
-from onnxlab.graph.scopes import Scope
+from onnxlab.graph.scopes import Scope, common_scope
 
 _MOST_SIBLINGS = 80
 _LONG_RUN = 12
@@ -140,7 +139,7 @@ class Outline:
                 if leaf.kind == "node":
                     leaf.detail = "/".join(filter(None, [*self._scopes[leaf.id][depth:], leaf.detail]))
             return leaves
-        scope = tuple(commonprefix([self._scopes[id_] for id_ in block]))
+        scope = common_scope(self._scopes[id_] for id_ in block)
         path = "/" + "/".join(scope)
         self._repeats[path] += 1
         again = f" ({self._repeats[path]})" * (self._repeats[path] > 1)
@@ -157,7 +156,8 @@ class Outline:
         return self.items[id_]
 
     def _assign_nodes(self) -> None:
-        for name, scope in self.network.nodes(data="scope"):
+        for name, node in self.network.nodes.items():
+            scope: Scope = node["scope"]
             homes = (self._homes.get(scope[:length]) for length in range(len(scope), -1, -1))
             owner = self.items.get(node_id(name)) or next(filter(None, homes))
             for item in (owner, *owner.ancestors()):

@@ -64,13 +64,22 @@ def dtype_overlay(network: Network) -> Overlay:
         floats = [entry for dtype, entry in _FLOATS.items() if dtype in dtypes]
         if not floats:
             return _OTHER, _abbreviate(dtypes.pop()) if len(dtypes) == 1 else ""
-        return floats[0][1] if len(floats) == 1 else _MIXED, "+".join(text for text, _ in floats[:2]) + "+" * (len(floats) > 2)
+        return floats[0][1] if len(floats) == 1 else _MIXED, "+".join(text for text, _ in floats[:2]) + "+" * (
+            len(floats) > 2
+        )
 
     return Overlay("Output type", (*(tone for _, tone in _FLOATS.values()), _MIXED, _OTHER), paint)
 
 
 def _abbreviate(dtype: str) -> str:
-    return dtype.replace("uint", "u").replace("int", "i").replace("float", "f").replace("string", "str").replace("complex", "c")[:4].rstrip("_")
+    return (
+        dtype.replace("uint", "u")
+        .replace("int", "i")
+        .replace("float", "f")
+        .replace("string", "str")
+        .replace("complex", "c")[:4]
+        .rstrip("_")
+    )
 
 
 def error_overlay(made: Mapping[str, float | None], culprits: Mapping[str, str]) -> Overlay:

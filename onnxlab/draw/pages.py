@@ -34,7 +34,9 @@ def report_page(
 
 
 def fix_page(error: float, tolerance: float, kept: Sequence[str], notes: Sequence[str]) -> Html:
-    names = f"{count(len(kept), 'node')} kept in float32: {first(kept, _MOST_ROWS)}" if kept else "No node kept in float32."
+    names = (
+        f"{count(len(kept), 'node')} kept in float32: {first(kept, _MOST_ROWS)}" if kept else "No node kept in float32."
+    )
     return page(verdict(error, tolerance), line(names), map(aside, notes))
 
 
@@ -87,7 +89,11 @@ def changes_page(records: Sequence[tuple[str, bool, str]]) -> Html:
         groups.setdefault((applied, message), []).append(node)
     ranked = sorted(groups.items(), key=lambda group: (not group[0][0], -len(group[1])))
     rows = [
-        line(tag("b", f"{count(len(nodes), 'node')} {'changed' if applied else 'left alone'}. "), message, aside(first(nodes, 3)))
+        line(
+            tag("b", f"{count(len(nodes), 'node')} {'changed' if applied else 'left alone'}. "),
+            message,
+            aside(first(nodes, 3)),
+        )
         for (applied, message), nodes in ranked[:_MOST_ROWS]
     ]
     return page(rows or "No changes.", _more(len(ranked), "kind"))
@@ -102,7 +108,11 @@ def _picture(scene: Scene) -> Html:
     source = "data:image/svg+xml;base64," + base64.b64encode(to_svg(scene).encode()).decode()
     image = tag("img", src=source, alt="The model's graph", width=f"{scene.width:.0f}", style="max-width:100%")
     keys = (
-        tag("span", tone.meaning, style=f"background:{tone.fill};color:{tone.ink};border:1px solid {LINE};padding:0 6px;margin-left:6px")
+        tag(
+            "span",
+            tone.meaning,
+            style=f"background:{tone.fill};color:{tone.ink};border:1px solid {LINE};padding:0 6px;margin-left:6px",
+        )
         for tone in scene.legend
     )
     legend = tag("div", scene.title, keys, style="font-size:.85em;margin:6px 0") if scene.legend else ""

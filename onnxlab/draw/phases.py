@@ -29,7 +29,9 @@ def phases(members: Sequence[str], scopes: Mapping[str, str], successors: Succes
     flow.add_edges_from((keys[a], keys[b]) for a in members for b in successors[a] if b in position)
     knots = nx.condensation(flow)
     tied = {
-        knot: sorted((member for key in knots.nodes[knot]["members"] for member in by_key[key]), key=position.__getitem__)
+        knot: sorted(
+            (member for key in knots.nodes[knot]["members"] for member in by_key[key]), key=position.__getitem__
+        )
         for knot in knots
     }
     order = nx.lexicographical_topological_sort(knots, key=lambda knot: position[tied[knot][0]])

@@ -44,7 +44,7 @@ Rows = list[list[Vertex]]
 def arrange(
     entries: Sequence[Vertex], boxes: Sequence[Vertex], exits: Sequence[Vertex], links: Sequence[Link]
 ) -> tuple[Rows, dict[Link, list[Vertex]]]:
-    """Rows with `entries` in the first and `exits` in the last, and the points that each link passes. `boxes` are sorted."""
+    """Rows of `entries`, of the sorted `boxes` and of `exits`; and the points that each link passes."""
     _rank(boxes, exits, links)
     rows: Rows = [[] for _ in range(max((box.row for box in boxes), default=0) + 2)]
     trunks: dict[Hashable, list[Vertex]] = {}
@@ -123,7 +123,11 @@ def _sort_row(row: list[Vertex], *, downward: bool) -> None:
     """By the mean place of the neighbours in the row before. A vertex without any keeps its own."""
     means = {}
     for vertex in row:
-        ends = [(k.source, k.source_dx) for k in vertex.ups] if downward else [(k.target, k.target_dx) for k in vertex.downs]
+        ends = (
+            [(k.source, k.source_dx) for k in vertex.ups]
+            if downward
+            else [(k.target, k.target_dx) for k in vertex.downs]
+        )
         if ends:
             means[vertex] = sum(place_of(*end) for end in ends) / len(ends)
     moved = iter(sorted(means, key=means.__getitem__))

@@ -25,7 +25,7 @@ _MOST_OPENED = 3
 class Box:
     id: str
     kind: str
-    """`input`, `output`, `node`, `cast`, a group that is `open` or `closed`, or the `flag` on the box of the same id."""
+    """`input`, `output`, `node`, `cast`, a group that is `open` or `closed`, or the `flag` on the box of that id."""
     name: str
     x: float
     y: float

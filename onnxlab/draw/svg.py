@@ -12,13 +12,14 @@ _ANCHORS = {"badge": "end", "flag": "middle"}
 def to_svg(scene: Scene) -> str:
     """A document with a clear background, which suits a light page and a dark one."""
     frames, rest = ([_box(box) for box in scene.boxes if (box.kind == "open") == is_open] for is_open in (True, False))
+    lines = "".join(map(_line, scene.lines))
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {scene.width:g} {scene.height:g}" '
         'font-family="Helvetica,Arial,sans-serif" dominant-baseline="central">'
         '<marker id="a" orient="auto" refX="5" refY="3" markerWidth="6" markerHeight="6" markerUnits="userSpaceOnUse">'
         f'<path d="M0 0L5 3L0 6z" fill="{LINE}"/></marker>'
         + "".join(frames)
-        + f'<g fill="none" stroke="{LINE}" stroke-width="1.2" marker-end="url(#a)">{"".join(map(_line, scene.lines))}</g>'
+        + f'<g fill="none" stroke="{LINE}" stroke-width="1.2" marker-end="url(#a)">{lines}</g>'
         + "".join(rest)
         + "</svg>"
     )
@@ -42,5 +43,6 @@ def _box(box: Box) -> str:
     )
     return (
         f'<g transform="translate({box.x:g} {box.y:g})" fill="{box.ink}">'
-        f'<rect width="{box.width:g}" height="{box.height:g}" rx="{box.radius:g}" fill="{box.fill}" {stroke}/>{texts}</g>'
+        f'<rect width="{box.width:g}" height="{box.height:g}" rx="{box.radius:g}" fill="{box.fill}" {stroke}/>'
+        f"{texts}</g>"
     )

@@ -21,7 +21,7 @@ def working_copy(model: ir.Model, failure: type[OnnxLabError]) -> ir.Model:
         if problem := _loose_end(graph) or _cycle(graph):
             raise failure(f"{problem} Mend the graph first, for example through model.to_graphsurgeon().")
     copy = from_proto(to_proto(model))
-    for root in (copy.graph, *copy.functions.values()):
+    for root in (copy.graph, *(function.graph for function in copy.functions.values())):
         root.sort()
     return copy
 

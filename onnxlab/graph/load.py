@@ -83,7 +83,9 @@ def _read_file(path: Path) -> onnx.ModelProto:
         if not path.is_file():
             raise LoadError(f"There is no file {path}.{suggestion(path.name, _models_in(path.parent))}")
         if path.stat().st_size >= 2**31:
-            raise LoadError(f"{path} is over 2 GB, which no ONNX file can be. If it holds weights, open the graph's file.")
+            raise LoadError(
+                f"{path} is over 2 GB, which no ONNX file can be. If it holds weights, open the graph's file."
+            )
         if path.suffix.lower() in _TEXT_SUFFIXES:
             return _parse_text(path.read_text(encoding="utf-8-sig"), str(path))
         return _parse_bytes(path.read_bytes(), str(path))

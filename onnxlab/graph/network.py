@@ -15,7 +15,6 @@ else:
     Network = nx.DiGraph
 
 
-
 def to_network(catalog: Catalog) -> Network:
     """One vertex per node, by name. `Model.to_networkx` describes the attributes."""
     model, network = catalog.model, Network()

@@ -78,7 +78,7 @@ def _with_references(model: ir.Model, place: Place) -> ir.Model:
                 shape=ir.Shape(tensor.shape.numpy()),
                 name=str(weight.name),
                 doc_string=tensor.doc_string,
-                metadata_props=tensor.metadata_props,
+                metadata_props=dict(tensor.metadata_props),
             ),
         )
         stand_in.meta.update(weight.meta)

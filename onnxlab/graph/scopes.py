@@ -1,7 +1,8 @@
 """Where each node sits in the hierarchy of the network that was exported."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
+from itertools import takewhile
 
 import onnx_ir as ir
 
@@ -16,6 +17,11 @@ def node_scopes(model: ir.Model) -> dict[str, Scope]:
     for function in model.functions.values():
         scopes.update(_graph_scopes(function.graph, (f"function {function.name}",)))
     return scopes
+
+
+def common_scope(scopes: Iterable[Scope]) -> Scope:
+    """The deepest scope that holds all of `scopes`."""
+    return tuple(parts[0] for parts in takewhile(lambda parts: len(set(parts)) == 1, zip(*scopes, strict=False)))
 
 
 def in_scope(scope: Scope, pattern: str) -> bool:
@@ -36,8 +42,7 @@ def matches(name: str, pattern: str) -> bool:
 def _graph_scopes(graph: ir.Graph, outer: Scope) -> Iterator[tuple[str, Scope]]:
     for node in graph:
         own = _own_scope(node)
-        shared = next((i for i, (a, b) in enumerate(zip(own, outer, strict=False)) if a != b), min(len(own), len(outer)))
-        scope = outer + own[shared:]
+        scope = outer + own[len(common_scope([own, outer])) :]
         yield name_of(node), scope
         for attribute, body in bodies(node):
             yield from _graph_scopes(body, (*scope, f"{name_of(node).rpartition('/')[2]}.{attribute}"))

@@ -75,7 +75,9 @@ class Inference:
             if value not in types and (declared := from_ir(value.type)):
                 types[value] = declared
         for node in graph:
-            for value, type_ in zip(node.outputs, [*self._node(node, frame), *[None] * len(node.outputs)], strict=False):
+            for value, type_ in zip(
+                node.outputs, [*self._node(node, frame), *[None] * len(node.outputs)], strict=False
+            ):
                 if known := type_ or types.get(value) or from_ir(value.type):
                     types[value] = known
 

@@ -65,7 +65,7 @@ def onnx_schema(domain: str, op: str, opset: int) -> onnx.defs.OpSchema | None:
 @cache
 def onnx_signature(domain: str, op: str, opset: int) -> Signature | None:
     schema = onnx_schema(domain, op, opset)
-    return schema and Signature.of(schema, lambda p: Parameter(p.name, p.type_str, p.is_homogeneous))
+    return None if schema is None else Signature.of(schema, lambda p: Parameter(p.name, p.type_str, p.is_homogeneous))
 
 
 def opset_of(opsets: Mapping[str, int], domain: str = "") -> int:

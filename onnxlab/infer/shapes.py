@@ -46,4 +46,6 @@ def _shapes(model: ir.Model) -> dict[str, Shape]:
 def _merge(first: Shape, second: Shape) -> Shape:
     if len(first) != len(second):
         return first
-    return tuple(b if a is None or (isinstance(a, str) and isinstance(b, int)) else a for a, b in zip(first, second, strict=True))
+    return tuple(
+        b if a is None or (isinstance(a, str) and isinstance(b, int)) else a for a, b in zip(first, second, strict=True)
+    )

@@ -15,11 +15,11 @@ from onnxlab.graph.summary import bytes_by_dtype
 from onnxlab.infer.type_text import FLOATS, LOW
 from onnxlab.model import Model, Source, load
 from onnxlab.precision.judge import Judge, Metric
-from onnxlab.runtime.progress import Progress, reporting
 from onnxlab.precision.samples import Inputs
 from onnxlab.precision.search import Search
 from onnxlab.runtime.devices import CPU, find_device
 from onnxlab.runtime.generate import GENERATED_NOTE
+from onnxlab.runtime.progress import Progress, reporting
 from onnxlab.transforms.cast import float_type
 
 
@@ -71,7 +71,9 @@ def autocast(
     pinned, where = model._names(keep) or frozenset(), find_device(device)
     with reporting(progress) as report:
         report(0.0, "Loading the model")
-        search = Search(model, target, pinned, Judge(model._ir, inputs, CPU, tolerance, metric), where, report, deadline)
+        search = Search(
+            model, target, pinned, Judge(model._ir, inputs, CPU, tolerance, metric), where, report, deadline
+        )
         best = search.run()
     notes = _share_of_weights(best.model, target)
     if best.error > search.judge.tolerance:
@@ -86,4 +88,6 @@ def autocast(
 def _share_of_weights(model: Model, dtype: ir.DataType) -> list[str]:
     counts = {type_: size / type_.itemsize for type_, size in bytes_by_dtype(model._ir).items() if type_ in FLOATS}
     total = sum(counts.values())
-    return [f"{math.floor(100 * counts.get(dtype, 0) / total)}% of the weights are {dtype_name(dtype)}."] if total else []
+    return (
+        [f"{math.floor(100 * counts.get(dtype, 0) / total)}% of the weights are {dtype_name(dtype)}."] if total else []
+    )

@@ -7,15 +7,28 @@ from onnxlab.model import Model, Source, load
 from onnxlab.precision.bench import Bench
 from onnxlab.precision.diagnose import Diagnosis, diagnose
 from onnxlab.precision.judge import Judge, Metric
-from onnxlab.runtime.progress import Progress, reporting, stage
 from onnxlab.precision.report import Report
 from onnxlab.precision.samples import Inputs
 from onnxlab.runtime.devices import find_device
 from onnxlab.runtime.generate import GENERATED_NOTE
 from onnxlab.runtime.program import Program
+from onnxlab.runtime.progress import Progress, reporting, stage
 from onnxlab.runtime.run import ran_on
 
-_COLUMNS = ["tensor", "node", "made", "inherited", "error", "max_abs", "cosine", "min", "max", "n_inf", "n_nan", "n_flushed"]
+_COLUMNS = [
+    "tensor",
+    "node",
+    "made",
+    "inherited",
+    "error",
+    "max_abs",
+    "cosine",
+    "min",
+    "max",
+    "n_inf",
+    "n_nan",
+    "n_flushed",
+]
 
 
 def compare(

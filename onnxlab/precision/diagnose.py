@@ -9,10 +9,10 @@ from onnxlab.precision.bench import Bench
 from onnxlab.precision.experiment import MOST_SUSPECTS, try_suspects
 from onnxlab.precision.explain import explain
 from onnxlab.precision.keep import nodes_to_keep
-from onnxlab.runtime.progress import Progress, stage
 from onnxlab.precision.report import Culprit
 from onnxlab.precision.suspects import Evidence, Suspect
 from onnxlab.precision.sweep import Row, sweep
+from onnxlab.runtime.progress import Progress, stage
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def diagnose(bench: Bench, error: float, progress: Progress) -> Diagnosis:
 
 
 def _is_slight(suspect: Suspect, evidence: Evidence) -> bool:
-    """Rounding within the tolerance matters only through a later node that amplifies it, which is the better finding."""
+    """Rounding within the tolerance matters only through a later node that amplifies it: the better finding."""
     return suspect.kind == "rounding" and suspect.row.made < evidence.bench.judge.tolerance
 
 

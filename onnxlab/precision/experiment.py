@@ -44,11 +44,11 @@ def _faults(evidence: Evidence, symptoms: Sequence[Symptom]) -> dict[tuple[str, 
     alone = bench.isolated(pairs, expected)
     doubtful = list(dict.fromkeys(symptom.row.pair for symptom in symptoms if symptom.row.suffered))
     spared = bench.isolated(doubtful, expected, in_range=True) if doubtful else {}
-    faults = {}
+    faults: dict[tuple[str, bool], Array] = {}
     for row, suffered in symptoms:
         if (name := row.pair.tensor) not in alone:
             continue
-        value = alone[name] if suffered else spared.get(name, alone[name])
+        value = spared[name] if name in spared and not suffered else alone[name]
         if suffered and name in spared and value.shape == spared[name].shape == expected[name].shape:
             value = np.where(value == spared[name], expected[name], value.astype(expected[name].dtype))
         faults[name, suffered] = value

@@ -57,7 +57,9 @@ def _inexact(evidence: Evidence, suspect: Suspect) -> str:
         return f"differs from the reference: on the same inputs it makes {error}."
     if suspect.kind == "decision":
         extent = "the shape of its result" if math.isinf(row.made) else f"its result, with {error}"
-        return f"decides differently: its input lies so near a boundary that rounding it to {type_.name} changes {extent}."
+        return (
+            f"decides differently: its input lies so near a boundary that rounding it to {type_.name} changes {extent}."
+        )
     peak = evidence.input_peak(row)
     steps = f"reach {amount(peak)}, where {type_.name} moves in steps of {amount(type_.spacing(peak))}"
     if row.pair.op in ("Sub", "Add", "Sum") and peak > _CANCELLATION * row.fit.peak:
@@ -75,4 +77,5 @@ def _amplifies(evidence: Evidence, row: Row) -> str:
         return f"gives the first {word}, in {number:,} values, because its inputs arrive with {incoming}."
     if math.isinf(found.error):
         return f"gives another shape, or fails, because its inputs arrive with {incoming}."
-    return f"amplifies small errors: its inputs arrive with {incoming}, and its result has one of {error_text(found.error)}."
+    result = error_text(found.error)
+    return f"amplifies small errors: its inputs arrive with {incoming}, and its result has one of {result}."

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -41,7 +40,7 @@ class Judge:
     def __init__(
         self, model: ir.Model, inputs: Inputs | None, device: Device, tolerance: float, metric: Metric | None
     ) -> None:
-        if isinstance(tolerance, bool) or not isinstance(tolerance, Real) or math.isnan(tolerance):
+        if isinstance(tolerance, bool) or not isinstance(tolerance, int | float | np.floating) or math.isnan(tolerance):
             raise InputError(f"`tolerance` is {tolerance!r}, and must be a number such as 1e-2.")
         if metric is not None and not callable(metric):
             raise InputError("`metric` must be a function of the reference's outputs and the candidate's.")
@@ -121,7 +120,9 @@ class Judge:
     def _check_interface(self, model: ir.Model) -> None:
         ours, theirs = ({name_of(value) for value in fed_inputs(m.graph)} for m in (self.model, model))
         if ours != theirs:
-            raise InputError(f"The models take other inputs: {sorted(ours)} and {sorted(theirs)}. They must be the same.")
+            raise InputError(
+                f"The models take other inputs: {sorted(ours)} and {sorted(theirs)}. They must be the same."
+            )
         if missing := [name for name in self.outputs if name not in set(map(name_of, model.graph.outputs))]:
             raise InputError(f"The candidate lacks the reference's output {missing[0]!r}, so it cannot be compared.")
 

@@ -9,7 +9,14 @@ from onnxlab.infer.type_text import FLOATS, element, is_tensor
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.slices import needs
 
-_QUANTIZING = ("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear", "MatMulInteger", "ConvInteger", "MatMulNBits")
+_QUANTIZING = (
+    "QuantizeLinear",
+    "DequantizeLinear",
+    "DynamicQuantizeLinear",
+    "MatMulInteger",
+    "ConvInteger",
+    "MatMulNBits",
+)
 
 
 @dataclass(frozen=True)
@@ -43,7 +50,9 @@ def match(reference: ir.Model, candidate: ir.Model, expected: Program, found: Pr
         assert own is not None and other is not None and dtype is not None
         node = own if own.name in names else other
         sources = tuple(twins[name] for name in needs(found, steps, twins) if name in twins)
-        quantized = any(found.nodes[i].op_type in _QUANTIZING or found.nodes[i].op_type.startswith("QLinear") for i in steps)
+        quantized = any(
+            found.nodes[i].op_type in _QUANTIZING or found.nodes[i].op_type.startswith("QLinear") for i in steps
+        )
         pairs.append(Pair(twins[twin], twin, name_of(node), node.op_type, dtype, sources, quantized))
     return pairs
 

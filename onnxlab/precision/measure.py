@@ -51,7 +51,7 @@ def quick_error(reference: Array, candidate: Array, unit: Array | None = None) -
             size, distance = float(a @ a), float(difference @ difference)
         if 1e-16 < size < math.inf and distance < math.inf:
             return math.sqrt(distance / size)
-        if unit is None and size < math.inf and not np.isfinite(candidate).all():
+        if not np.isfinite(candidate).all() and np.isfinite(reference).all():
             return math.inf
     return relative_error(reference, candidate, unit)
 
@@ -74,7 +74,7 @@ def agreement(reference: Array, candidate: Array, smallest_normal: float) -> Agr
     error = quick_error(reference, candidate)
     if not candidate.size or candidate.dtype.kind in "OUSc":
         return Agreement(error)
-    wide = np.float32 if reference.dtype == candidate.dtype == np.float32 else np.float64
+    wide: Any = np.float32 if reference.dtype == candidate.dtype == np.float32 else np.float64
     a, b = reference.astype(wide, copy=False).ravel(), candidate.astype(wide, copy=False).ravel()
     low, high, n_inf, n_nan = float(b.min()), float(b.max()), 0, 0
     if not math.isfinite(high - low):
@@ -85,9 +85,11 @@ def agreement(reference: Array, candidate: Array, smallest_normal: float) -> Agr
     with np.errstate(all="ignore"):
         difference = np.abs(b - a)
         max_abs = math.inf if error == math.inf else float(np.fmax.reduce(difference, initial=0))
-        cosine = _cosine(a, b)
+        cosine = math.nan if n_inf or n_nan else _cosine(a, b)
     lost = np.abs(a[b == 0])
-    return Agreement(error, max_abs, cosine, low, high, n_inf, n_nan, int(((lost > 0) & (lost < smallest_normal)).sum()))
+    return Agreement(
+        error, max_abs, cosine, low, high, n_inf, n_nan, int(((lost > 0) & (lost < smallest_normal)).sum())
+    )
 
 
 def _cosine(a: Array, b: Array) -> float:

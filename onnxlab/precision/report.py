@@ -69,4 +69,6 @@ class Report:
 
     def _repr_html_(self) -> str:
         messages = [culprit.message for culprit in self.culprits]
-        return report_page(self.error, self.tolerance, messages, self.notes, self._candidate.to_networkx(), self._overlay())
+        return report_page(
+            self.error, self.tolerance, messages, self.notes, self._candidate.to_networkx(), self._overlay()
+        )

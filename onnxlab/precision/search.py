@@ -5,19 +5,19 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from os.path import commonprefix
 
 import onnx_ir as ir
 
 from onnxlab.draw.numbers import count, error_text
+from onnxlab.graph.scopes import common_scope
 from onnxlab.graph.walk import bodies, constant_of, name_of, read_values
 from onnxlab.model import Model
 from onnxlab.precision.bench import Bench
 from onnxlab.precision.diagnose import diagnose
 from onnxlab.precision.judge import Judge
-from onnxlab.runtime.progress import Progress
 from onnxlab.runtime.devices import Device
 from onnxlab.runtime.program import Program
+from onnxlab.runtime.progress import Progress
 from onnxlab.runtime.run import ran_on
 
 _ROUNDS = 4
@@ -53,7 +53,9 @@ class Search:
     def run(self) -> Trial:
         trial, program = self._try(frozenset(), 0.0)
         changed = {change.node for change in trial.model.changes if change.applied}
-        nodes = [node for node in self._model._ir.graph if node.name not in self._pinned and self._is_cast(node, changed)]
+        nodes = [
+            node for node in self._model._ir.graph if node.name not in self._pinned and self._is_cast(node, changed)
+        ]
         names, best = frozenset(map(name_of, nodes)), trial
         for round_ in range(_ROUNDS):
             if trial.error <= self.judge.tolerance or not self._has_time():
@@ -90,7 +92,9 @@ class Search:
 
     def _release(self, best: Trial, nodes: list[ir.Node]) -> Trial:
         """Try to cast groups of kept nodes after all, the heaviest first. A group that cannot go is split."""
-        weights = {node: 1 + sum(t.size for t in map(constant_of, read_values(node)) if t is not None) for node in nodes}
+        weights = {
+            node: 1 + sum(t.size for t in map(constant_of, read_values(node)) if t is not None) for node in nodes
+        }
         position = {node: index for index, node in enumerate(nodes)}
         queue: list[tuple[int, int, list[ir.Node]]] = []
 
@@ -115,7 +119,7 @@ class Search:
     def _halves(self, nodes: Sequence[ir.Node], weights: dict[ir.Node, int]) -> list[list[ir.Node]]:
         """Two parts of about equal weight, divided between scopes where the nodes have several."""
         scopes = [self._model._catalog.scopes[name_of(node)] for node in nodes]
-        depth = len(commonprefix(scopes))
+        depth = len(common_scope(scopes))
         blocks: dict[object, list[ir.Node]] = {}
         for node, scope in zip(nodes, scopes, strict=True):
             blocks.setdefault(scope[depth : depth + 1] or node, []).append(node)

@@ -6,24 +6,19 @@ reference's values. The last tells the error that a node makes from the error th
 
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from onnxlab.errors import RunError
-from onnxlab.infer.type_text import FLOATS, LOW
+from onnxlab.infer.type_text import LOW
 from onnxlab.precision.bench import Bench
-from onnxlab.precision.matching import Pair, match
+from onnxlab.precision.matching import Pair
 from onnxlab.precision.measure import Agreement, agreement, quick_error
-from onnxlab.precision.ranges import Fit, Format, rounded, rounded_in_range
-from onnxlab.runtime.devices import CPU
-from onnxlab.runtime.inputs import prepare
-from onnxlab.runtime.program import Program
+from onnxlab.precision.ranges import Fit
 from onnxlab.runtime.session import Values
-from onnxlab.runtime.slices import Stepper, run_part
+from onnxlab.runtime.slices import Stepper
 
 _PIECE_BYTES = 2**26
 _PIECE_TENSORS = (8, 128)

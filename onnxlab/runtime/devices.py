@@ -64,7 +64,9 @@ def find_device(name: str) -> Device:
     parts = re.fullmatch(r"(cpu|webgpu)|(cuda|tensorrt)(?::(\d+))?", name) if isinstance(name, str) else None
     if parts is None:
         known = [*_PROVIDERS, "gpu"]
-        raise DeviceError(f"Unknown device {name!r}: use one of {', '.join(known)}.{suggestion(str(name).lower(), known)}")
+        raise DeviceError(
+            f"Unknown device {name!r}: use one of {', '.join(known)}.{suggestion(str(name).lower(), known)}"
+        )
     device = Device(parts[1] or parts[2], int(parts[3] or 0))
     if device.kind == "webgpu" and not _webgpu_adapters():
         raise device.failure("its provider found no adapter")

@@ -29,7 +29,12 @@ def fix_draws(model: ir.Model, types: ValueTypes) -> bool:
         if is_op(node, "Dropout"):
             if opset >= 12:
                 node.attributes["seed"] = ir.AttrInt64("seed", seed)
-        elif is_op(node, "Multinomial") or opset < 10 or dtype is None or any(a.is_ref() for a in node.attributes.values()):
+        elif (
+            is_op(node, "Multinomial")
+            or opset < 10
+            or dtype is None
+            or any(a.is_ref() for a in node.attributes.values())
+        ):
             node.attributes["seed"] = ir.AttrFloat32("seed", seed)
         else:
             _replace(node, dtype, np.random.default_rng(seed), Builder(node, fresh))

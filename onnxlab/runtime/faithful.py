@@ -69,7 +69,11 @@ class _Emulator:
                 swap_names(value, self._follow(value, self._dtype(value), _FLOAT))
 
     def _takes_float32(
-        self, node: ir.Node, signature: Signature, inputs: list[tuple[int, ir.Value]], outputs: list[tuple[int, ir.Value]]
+        self,
+        node: ir.Node,
+        signature: Signature,
+        inputs: list[tuple[int, ir.Value]],
+        outputs: list[tuple[int, ir.Value]],
     ) -> bool:
         slots = [(parameter_at(signature.inputs, i), value) for i, value in inputs]
         slots += [(parameter_at(signature.outputs, i), value) for i, value in outputs]

@@ -76,4 +76,6 @@ def _table_rows(value: ir.Value) -> int | None:
     """The size of the smallest table that `value` looks things up in, if it is a tensor of tokens."""
     gathers = [node for node, index in value.uses() if is_op(node, "Gather") and index == 1]
     tables = [(node, constant_of(node.inputs[0])) for node in gathers if node.inputs[0] is not None]
-    return min((t.shape.numpy()[node.attributes.get_int("axis", 0)] for node, t in tables if t is not None), default=None)
+    return min(
+        (t.shape.numpy()[node.attributes.get_int("axis", 0)] for node, t in tables if t is not None), default=None
+    )

@@ -37,7 +37,9 @@ def prepare(model: ir.Model, sample: Sample) -> Values:
     missing = [name for name in wanted if name not in sample]
     for name in sample:
         if name not in wanted:
-            raise InputError(f"The model has no input {name!r}.{suggestion(str(name), missing)} {describe_inputs(model)}")
+            raise InputError(
+                f"The model has no input {name!r}.{suggestion(str(name), missing)} {describe_inputs(model)}"
+            )
     feeds = {}
     for name, value in wanted.items():
         if name in missing and not isinstance(value.type, ir.OptionalType):
@@ -45,7 +47,9 @@ def prepare(model: ir.Model, sample: Sample) -> Values:
         try:
             feeds[name] = _convert(sample.get(name), value.type, value)
         except (ValueError, TypeError, OverflowError) as error:
-            raise InputError(f"Input {name!r} does not fit: {str(error).rstrip('.')}. {describe_inputs(model)}") from error
+            raise InputError(
+                f"Input {name!r} does not fit: {str(error).rstrip('.')}. {describe_inputs(model)}"
+            ) from error
     return feeds
 
 

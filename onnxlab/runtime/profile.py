@@ -1,5 +1,6 @@
 """Where the time goes."""
 
+import bisect
 import json
 import re
 import statistics
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import onnx_ir as ir
 
+from onnxlab.draw.numbers import duration
 from onnxlab.draw.pages import profile_page
 from onnxlab.errors import InputError
 from onnxlab.graph.walk import all_nodes, bodies, name_of
@@ -45,10 +47,14 @@ class Profile:
         """Bars of the time that each operator takes."""
         from onnxlab.draw.charts import bars
 
-        return bars(self.nodes.groupby("op").time_ms.sum().to_dict(), "time per run (ms)", ax)
+        return bars(self._times_by("op"), "time per run (ms)", ax)
+
+    def _times_by(self, column: str) -> dict[str, float]:
+        return {str(key): float(time) for key, time in self.nodes.groupby(column).time_ms.sum().items()}
 
     def __repr__(self) -> str:
-        return f"<Profile {self.latency_ms:.3g} ms on {self.device}{'; generated inputs' * (GENERATED_NOTE in self.notes)}>"
+        generated = "; generated inputs" * (GENERATED_NOTE in self.notes)
+        return f"<Profile {duration(self.latency_ms)} on {self.device}{generated}>"
 
     def _repr_html_(self) -> str:
         return profile_page(self.latency_ms, self.device, self.nodes, self.notes)
@@ -77,18 +83,20 @@ def profile(model: ir.Model, sample: Sample | None, device_name: str, repeats: i
         finally:
             trace = Path(session.runtime.end_profiling())
         events = json.loads(trace.read_bytes())
-    rows = [(*key, total / _TRACED / 1000) for key, total in _kernel_times(model, events).items()]
+    rows = [(*key, statistics.median(each) / 1000) for key, each in _kernel_times(model, events).items()]
     nodes = pd.DataFrame(rows, columns=["node", "op", "device", "time_ms"])
     nodes = nodes.sort_values("time_ms", ascending=False, ignore_index=True)
 
-    notes = [GENERATED_NOTE] * (sample is None)
+    latency, notes = statistics.median(times[_WARM_UP:]), [GENERATED_NOTE] * (sample is None)
+    if nodes.time_ms.sum() > 1.5 * latency:
+        notes.append("Tracing slows such short kernels down, so their times add up to more than a run takes.")
     if device != CPU:
         notes.append("On a GPU, a node's time is the cost of launching its kernel. Only the latency includes its work.")
         if on_cpu := int((nodes.device == "cpu").sum()):
             notes.append(f"{on_cpu} of {len(nodes)} kernels ran on the CPU.")
     elif ir.DataType.FLOAT16 in program.dtypes:
         notes.append("The CPU computes most float16 nodes in float32, so this says nothing about a GPU's speed.")
-    return Profile(statistics.median(times[_WARM_UP:]), nodes, device.name, tuple(notes))
+    return Profile(latency, nodes, device.name, tuple(notes))
 
 
 def _timed(work: Callable[[], object]) -> float:
@@ -97,19 +105,22 @@ def _timed(work: Callable[[], object]) -> float:
     return (time.perf_counter() - start) * 1000
 
 
-def _kernel_times(model: ir.Model, events: list[dict[str, Any]]) -> dict[tuple[str, str, str], float]:
-    """Microseconds by node, operator and device, over the runs after the warm-up."""
+def _kernel_times(model: ir.Model, events: list[dict[str, Any]]) -> dict[tuple[str, str, str], list[float]]:
+    """Microseconds by node, operator and device, in each run after the warm-up."""
     nodes = list(all_nodes(model))
-    owners = {name_of(value): node for node in nodes for value in node.outputs} | {name_of(node): node for node in nodes}
-    start = sorted(event["ts"] for event in events if event["name"] == "model_run")[_WARM_UP]
-    totals: dict[tuple[str, str, str], float] = defaultdict(float)
+    owners = {name_of(value): node for node in nodes for value in node.outputs} | {
+        name_of(node): node for node in nodes
+    }
+    starts = sorted(event["ts"] for event in events if event["name"] == "model_run")[_WARM_UP:]
+    totals: dict[tuple[str, str, str], list[float]] = defaultdict(lambda: [0.0] * len(starts))
     for event in events:
-        if event.get("cat") == "Node" and event["name"].endswith("_kernel_time") and event["ts"] >= start:
-            kernel, details = event["name"].removesuffix("_kernel_time"), event["args"]
+        if event.get("cat") == "Node" and event["name"].endswith("_kernel_time") and event["ts"] >= starts[0]:
+            kernel = event["name"].removesuffix("_kernel_time").removeprefix("InsertedPrecisionFreeCast_")
             # The optimizer names a new kernel after a node or a tensor that it replaces, and adds a suffix.
             prefixes = (kernel[: match.start()] for match in reversed(list(re.finditer("[/_]|$", kernel))))
             owner = next((owners[prefix] for prefix in prefixes if prefix and prefix in owners), None)
             if owner is None or not any(bodies(owner)):  # The time of a Loop is that of its body, over again.
-                device = details["provider"].removesuffix("ExecutionProvider").lower()
-                totals[kernel if owner is None else name_of(owner), details["op_name"], device] += event["dur"]
+                device = event["args"]["provider"].removesuffix("ExecutionProvider").lower()
+                key = kernel if owner is None else name_of(owner), event["args"]["op_name"], device
+                totals[key][bisect.bisect(starts, event["ts"]) - 1] += event["dur"]
     return totals

@@ -71,7 +71,9 @@ class Program:
         while pending:
             if (index := pending.pop()) not in needed:
                 needed.add(index)
-                pending += [self.producer[name] for name in self.reads[index] if name in self.producer and name not in given]
+                pending += [
+                    self.producer[name] for name in self.reads[index] if name in self.producer and name not in given
+                ]
         return sorted(needed)
 
     def session(self, outputs: Collection[str], *, trace_prefix: str | None = None) -> Session:
@@ -108,7 +110,9 @@ class Program:
         proto.graph.initializer.extend(self._weights[name] for name in read if name in self._weights)
         files = (e.value for weight in proto.graph.initializer for e in weight.external_data if e.key == "location")
         weights: Mapping[str, Any] = {file: raw_bytes(self._tensors[int(file)]) for file in files}
-        return Session(proto, weights, self.device, optimize=optimize, tf32=not self._comparable, trace_prefix=trace_prefix)
+        return Session(
+            proto, weights, self.device, optimize=optimize, tf32=not self._comparable, trace_prefix=trace_prefix
+        )
 
 
 def _inline(model: ir.Model) -> None:

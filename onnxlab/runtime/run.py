@@ -36,7 +36,9 @@ class Outputs(Mapping[str, Any]):
 
     def __repr__(self) -> str:
         parts = [
-            f"{name!r}: {v.dtype}{shape_text(v.shape)}" if isinstance(v, np.ndarray) else f"{name!r}: {type(v).__name__}"
+            f"{name!r}: {v.dtype}{shape_text(v.shape)}"
+            if isinstance(v, np.ndarray)
+            else f"{name!r}: {type(v).__name__}"
             for name, v in list(self._values.items())[:4]
         ]
         more = f", and {len(self) - 4} more" if len(self) > 4 else ""

@@ -14,7 +14,9 @@ from onnxlab.runtime.devices import CPU, Device
 Values = dict[str, Any]
 """Arrays by tensor name. A sequence is a list of arrays, and an empty optional is `None`."""
 
-_NOISE = re.compile(r"\[ONNXRuntimeError\] : \d+ : \w+ : |\S+\.(?:cc|h|cpp):\d+ (?:[^()]*::[^()]*\([^()]*\)(?: const)? )?")
+_NOISE = re.compile(
+    r"\[ONNXRuntimeError\] : \d+ : \w+ : |\S+\.(?:cc|h|cpp):\d+ (?:[^()]*::[^()]*\([^()]*\)(?: const)? )?"
+)
 
 
 class Session:

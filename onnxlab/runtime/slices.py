@@ -75,7 +75,9 @@ class Stepper:
             self._live |= run_part(program, outputs, self._live)
         values = {name: self._live[name] for name in names}
         readers.subtract(names)
-        self._live = {name: value for name, value in self._live.items() if readers[name] > 0 and name not in self._fixed}
+        self._live = {
+            name: value for name, value in self._live.items() if readers[name] > 0 and name not in self._fixed
+        }
         return values
 
 
@@ -93,7 +95,7 @@ class Switchboard:
                     node.output[position] = f"{name}/computed"
                     graph.input.append(make_tensor_value_info(f"{name}/switch", onnx.TensorProto.BOOL, []))
                     graph.input.append(program.describe(name, tensors[name], called=f"{name}/other"))
-                    branches = {
+                    branches: dict[str, Any] = {
                         "then_branch": _passing(program, name, "other", tensors[name]),
                         "else_branch": _passing(program, name, "computed", tensors[name]),
                     }

@@ -40,9 +40,13 @@ def cast_resize_io_in_place(graph: "gs.Graph") -> "gs.Graph":
     import onnx_graphsurgeon as gs
 
     if not isinstance(graph, gs.Graph):
-        raise InputError(f"Expected a GraphSurgeon graph, and got a {type(graph).__name__}. A Model has a method of this name.")
+        raise InputError(
+            f"Expected a GraphSurgeon graph, and got a {type(graph).__name__}. A Model has a method of this name."
+        )
     graphs = [graph, *graph.subgraphs(recursive=True)]
-    resizes = [(g, node) for g in graphs for node in g.nodes if node.op in RESIZE_OPS and node.domain in (None, "", "ai.onnx")]
+    resizes = [
+        (g, node) for g in graphs for node in g.nodes if node.op in RESIZE_OPS and node.domain in (None, "", "ai.onnx")
+    ]
     dtypes = _float_dtypes(graph, [node for _, node in resizes])
     fresh = Namer(thing.name for g in graphs for node in g.nodes for thing in (node, *node.inputs, *node.outputs))
 

@@ -35,7 +35,9 @@ def convert_resize(model: ir.Model, nodes: Collection[str] | None, to: str) -> C
         raise InputError(f"`to` is {to!r}, and must be 'sizes' or 'scales'.")
     resizes = [n for n in all_nodes(model) if is_op(n, *RESIZE_OPS) and (nodes is None or n.name in nodes)]
     if nodes and not resizes:
-        raise TransformError(f"There is no Resize among the {len(nodes)} chosen nodes. Choose model.select(op='Resize').")
+        raise TransformError(
+            f"There is no Resize among the {len(nodes)} chosen nodes. Choose model.select(op='Resize')."
+        )
     shapes, fresh = infer_shapes(model) if resizes else {}, Namer.of(model)
     return Changes([_Resize(node, opset_of(model.opset_imports), shapes, fresh).convert(to) for node in resizes])
 
@@ -87,7 +89,9 @@ class _Resize:
     def _to_sizes(self, source: ir.Value) -> ir.Value:
         scales = fold(source, self._opset)
         if scales is None:
-            self._refuse("has scales that are computed at run time, so no sizes are known to sample alike. Leave it out.")
+            self._refuse(
+                "has scales that are computed at run time, so no sizes are known to sample alike. Leave it out."
+            )
         lengths = self._lengths(self._node.inputs[0], len(scales))
         factors, fixed = [], []
         for axis, (length, scale) in enumerate(zip(lengths, scales.astype(np.float32), strict=True)):
@@ -136,7 +140,9 @@ class _Resize:
     def _input_lengths(self) -> ir.Value:
         assert self._node.inputs[0] is not None
         shape = self._build.op("Shape", self._node.inputs[0])
-        return shape if self._axes is None else self._build.op("Gather", shape, self._build.constant(self._axes, np.int64))
+        return (
+            shape if self._axes is None else self._build.op("Gather", shape, self._build.constant(self._axes, np.int64))
+        )
 
     def _check(self, axis: int, length: int, size: int, scale: np.float32) -> None:
         """Resize works on each axis by itself, so one row through both forms shows whether they agree."""
@@ -149,7 +155,9 @@ class _Resize:
         except RunError as error:
             self._refuse(f"cannot be checked. {error}")
         # A position near `length` is only known to a few units in the last place of a float32.
-        if by_scale.shape != by_size.shape or not np.allclose(by_scale, by_size, rtol=0, atol=min(length * 5e-7, 0.5 / length)):
+        if by_scale.shape != by_size.shape or not np.allclose(
+            by_scale, by_size, rtol=0, atol=min(length * 5e-7, 0.5 / length)
+        ):
             self._refuse(
                 f"takes axis {axis} from {length} to {size}, and a scale of {scale:.7g} samples other positions than "
                 f"a size of {size}. Leave this node out."
@@ -159,10 +167,14 @@ class _Resize:
         feeds = {"x": row[None], "roi": np.empty(0, np.float32), "scales": scales, "sizes": sizes}
         names = ["x", "roi", "scales"] if scales.size else ["x", "roi", "scales" * (self._opset < 13), "sizes"]
         node = onnx.helper.make_node("Resize", names, ["y"])
-        node.attribute.extend(ir.serde.serialize_attribute(a) for a in self._node.attributes.values() if a.name != "axes")
+        node.attribute.extend(
+            ir.serde.serialize_attribute(a) for a in self._node.attributes.values() if a.name != "axes"
+        )
         weights = [onnx.numpy_helper.from_array(feeds[name], name) for name in names if name]
         graph = onnx.helper.make_graph([node], "probe", [], [onnx.ValueInfoProto(name="y")], weights)
-        proto = onnx.helper.make_model(graph, ir_version=8, opset_imports=[onnx.helper.make_opsetid("", min(self._opset, 19))])
+        proto = onnx.helper.make_model(
+            graph, ir_version=8, opset_imports=[onnx.helper.make_opsetid("", min(self._opset, 19))]
+        )
         return np.asarray(Session(proto, {}, CPU, optimize=False).run({})["y"])
 
 

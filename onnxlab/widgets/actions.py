@@ -11,9 +11,9 @@ from onnxlab.draw.numbers import count
 from onnxlab.errors import InputError
 from onnxlab.precision.autocast import autocast
 from onnxlab.precision.compare import compare
-from onnxlab.runtime.progress import Progress
 from onnxlab.precision.samples import Inputs
 from onnxlab.runtime.inputs import Sample
+from onnxlab.runtime.progress import Progress
 from onnxlab.widgets.findings import findings
 from onnxlab.widgets.history import History, Version, narrow_type
 from onnxlab.widgets.panel import Panel
@@ -61,8 +61,17 @@ class Actions:
     def autocast(self, dtype: str) -> None:
         def work(progress: Progress) -> None:
             start = self._history.uncast()
-            fix = autocast(start.model, self._inputs, dtype=dtype, device=self._device, tolerance=self._tolerance, progress=progress)
-            self._commit(Version(fix.model, Step("cast", (dtype,)).keeping(fix.kept).fitted(start.model), start), progress)
+            fix = autocast(
+                start.model,
+                self._inputs,
+                dtype=dtype,
+                device=self._device,
+                tolerance=self._tolerance,
+                progress=progress,
+            )
+            self._commit(
+                Version(fix.model, Step("cast", (dtype,)).keeping(fix.kept).fitted(start.model), start), progress
+            )
             self.panel.show("Autocast", fix._repr_html_())
 
         self._start("Searching for a fix", work)
@@ -71,9 +80,16 @@ class Actions:
         def work(progress: Progress) -> None:
             version, reference = self._history.current, self._history.reference
             if reference is version.model and self._device == "cpu":
-                raise InputError("There is nothing to compare yet. Cast the model first, or set the explorer's `reference`.")
+                raise InputError(
+                    "There is nothing to compare yet. Cast the model first, or set the explorer's `reference`."
+                )
             version.report = compare(
-                reference, version.model, self._inputs, device=self._device, tolerance=self._tolerance, progress=progress
+                reference,
+                version.model,
+                self._inputs,
+                device=self._device,
+                tolerance=self._tolerance,
+                progress=progress,
             )
             self.refresh()
 
@@ -81,7 +97,9 @@ class Actions:
 
     def run(self) -> None:
         def work(progress: Progress) -> None:
-            self.panel.show("Outputs", self._history.current.model.run(self._sample(), device=self._device)._repr_html_())
+            self.panel.show(
+                "Outputs", self._history.current.model.run(self._sample(), device=self._device)._repr_html_()
+            )
 
         self._start("Running", work)
 

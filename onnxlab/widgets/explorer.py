@@ -100,7 +100,7 @@ class Explorer(w.VBox):  # type: ignore[misc]  # ipywidgets has no types.
         if version.report is not None:
             overlays["error"] = version.report._overlay()
         if version.profile is not None:
-            overlays["time"] = time_overlay(version.profile.nodes.groupby("node").time_ms.sum().to_dict())
+            overlays["time"] = time_overlay(version.profile._times_by("node"))
         self._graph.show(network, overlays, colouring)
         with self.hold_trait_notifications():
             self.set_trait("model", version.model)

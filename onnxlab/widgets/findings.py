@@ -1,11 +1,12 @@
 """A report as cards, each with the button that mends it."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
 import ipywidgets as w
 
-from onnxlab.draw.markup import aside, first, page
+from onnxlab.draw.markup import aside, first, line, page
 from onnxlab.draw.numbers import count
 from onnxlab.draw.pages import finding, verdict
 from onnxlab.precision.report import Report
@@ -16,7 +17,8 @@ Keep = Callable[[Sequence[str]], None]
 
 def findings(report: Report, reveal: Callable[[str], None], keep: Keep | None) -> list[w.Widget | str]:
     """`keep` is `None` for a model with no 16-bit nodes, which a cast cannot mend."""
-    parts: list[w.Widget | str] = [page(verdict(report.error, report.tolerance), aside(report.notes[0]))]
+    symptoms = int(math.isinf(report.error))  # The first note then says what is wrong with the outputs.
+    parts: list[w.Widget | str] = [page(verdict(report.error, report.tolerance), map(line, report.notes[:symptoms]))]
     mendable = [culprit for culprit in report.culprits if culprit.kind != "quantization" and culprit.keep]
     for culprit in report.culprits:
         buttons = [button("Show", "Bring this node into view", partial(reveal, culprit.node))]
@@ -26,5 +28,7 @@ def findings(report: Report, reveal: Callable[[str], None], keep: Keep | None) -
         parts += [page(finding(culprit.message)), row(*buttons)]
     if keep is not None and len(mendable) > 1:
         nodes = [node for culprit in mendable for node in culprit.keep]
-        parts.append(row(button(f"Mend all {len(mendable)}", "Keep what each of the findings needs", partial(keep, nodes))))
-    return [*parts, page(map(aside, report.notes[1:]))]
+        parts.append(
+            row(button(f"Mend all {len(mendable)}", "Keep what each of the findings needs", partial(keep, nodes)))
+        )
+    return [*parts, page(map(aside, report.notes[symptoms:]))]

@@ -22,9 +22,9 @@ Pick = Callable[[list[Item], str], None]
 class GraphView(anywidget.AnyWidget):
     _esm = Path(__file__).parent / "static" / "graph.js"
 
-    scene = traitlets.Dict[str, Any]().tag(sync=True)
-    """A `Scene`, with the `colourings` to choose from, and the box to bring into `focus` or to hold still as `anchor`."""
-    marks = traitlets.Dict[str, str]().tag(sync=True)
+    scene = traitlets.Dict().tag(sync=True)
+    """A `Scene`, with the `colourings` to choose from, and a box to bring into `focus` or hold still as `anchor`."""
+    marks = traitlets.Dict().tag(sync=True)
     """`all` or `some` for each box that has selected nodes."""
 
     def __init__(self, pick: Pick) -> None:

@@ -52,7 +52,9 @@ def _steps(versions: Iterable[Version]) -> list[Step]:
 def narrow_type(model: Model, nodes: Collection[str] | None = None) -> str | None:
     """The 16-bit float type that some of `nodes` give, if any."""
     selections = ((dtype, model.select(dtype=dtype)) for dtype in NARROW)
-    return next((dtype for dtype, found in selections if any(nodes is None or node.name in nodes for node in found)), None)
+    return next(
+        (dtype for dtype, found in selections if any(nodes is None or node.name in nodes for node in found)), None
+    )
 
 
 class History:
@@ -88,7 +90,7 @@ class History:
         self._versions[self._position :] = [version]
 
     def keeping(self, nodes: Collection[str]) -> Version:
-        """The current version made anew with `nodes` left out of its casts, since rounded weights cannot be restored."""
+        """The current version with `nodes` left out of its casts: made anew, as rounding cannot be undone."""
         uncast, later = self.current.split()
         if any(step.narrows for step in later) and narrow_type(uncast.model, nodes) is None:
             return uncast.then(*(step.keeping(nodes) if step.narrows else step for step in later))
@@ -97,7 +99,7 @@ class History:
         return Version(self.reference).then(cast.keeping(nodes))
 
     def uncast(self) -> Version:
-        """Where a search for a cast begins: a reference that the user chose, or the current version without its casts."""
+        """Where autocast begins: a reference that the user chose, or the current version without its casts."""
         if self._chosen is not None and self._chosen is not self.opened:
             return Version(self._chosen)
         uncast, later = self.current.split()

@@ -1,6 +1,7 @@
 """What the side panel says about a model, a node, or several."""
 
 import inspect
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -47,7 +48,9 @@ def _operators(nodes: Sequence[Node]) -> Html:
 def _model(model: Model) -> Iterator[Html]:
     """With the declared types, because inferring shapes takes too long for the first picture."""
     for title, tensors in (("Inputs", model.inputs), ("Outputs", model.outputs)):
-        yield _section(title, [(tensor.name, _dtype(tensor) + shape_text(tensor._declared_shape)) for tensor in tensors])
+        yield _section(
+            title, [(tensor.name, _dtype(tensor) + shape_text(tensor._declared_shape)) for tensor in tensors]
+        )
     yield _operators(model.nodes)
 
 
@@ -66,7 +69,13 @@ def _node(version: Version, node: Node) -> Iterator[Html]:
     yield _section("Outputs", list(_tensors(node.outputs, [] if schema is None else schema.outputs)))
     if schema is not None and schema.doc:
         yield _heading(f"{node.op}, as of opset {schema.since_version}")
-        yield tag("div", inspect.cleandoc(schema.doc), class_="onnxlab-doc")
+        yield tag("div", _unwrapped(schema.doc), class_="onnxlab-doc")
+
+
+def _unwrapped(doc: str) -> str:
+    """Without the line breaks inside sentences, which were made for a wider page. Code keeps its own."""
+    parts = inspect.cleandoc(doc).split("```")
+    return "".join(part if i % 2 else re.sub(r"(?<=\S) *\n(?=[\w`(\"'])", " ", part) for i, part in enumerate(parts))
 
 
 def _measured(version: Version, node: str) -> Iterator[tuple[str, str]]:
@@ -91,7 +100,9 @@ def _tensors(tensors: Sequence[Tensor | None], parameters: Sequence[Any]) -> Ite
             yield role, "omitted"
             continue
         value = tensor.value
-        contents = "" if value is None else " (weight)" if value.size > _LARGEST_READ else f" = {describe_value(value)[1]}"
+        contents = (
+            "" if value is None else " (weight)" if value.size > _LARGEST_READ else f" = {describe_value(value)[1]}"
+        )
         yield role, join(tag("b", _dtype(tensor) + shape_text(tensor.shape)), contents, aside(tensor.name))
 
 

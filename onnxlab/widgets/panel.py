@@ -31,7 +31,10 @@ class Panel:
             stop()
             halt.disabled, halt.description = True, "Stopping"
 
-        self._bar, self._doing = w.FloatProgress(0, max=1, layout={"flex": "1", "width": "auto"}), text(page(line(doing)))
+        self._bar, self._doing = (
+            w.FloatProgress(0, max=1, layout={"flex": "1", "width": "auto"}),
+            text(page(line(doing))),
+        )
         halt = button("Stop", "Stop after the present step, and leave the model as it is", press)
         self._set(self._doing, row(self._bar, halt).add_class("onnxlab-progress"))
 

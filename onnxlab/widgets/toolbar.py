@@ -27,9 +27,13 @@ class Toolbar:
     def __init__(self, commands: Commands) -> None:
         self._commands = commands
         self._chosen: tuple[str, ...] = ()
-        self._dtype = w.Dropdown(options=[*NARROW, "float32", "float64"], tooltip="The type to cast to", layout={"width": "auto"})
+        self._resizes: tuple[str, ...] = ()
+        self._dtype = w.Dropdown(
+            options=[*NARROW, "float32", "float64"], tooltip="The type to cast to", layout={"width": "auto"}
+        )
         self._dtype.observe(lambda _: self._name_cast(), "value")
         self._cast = button("", "Cast the selected nodes or, with none selected, all", self._press_cast, "primary")
+        self._cast.layout.min_width = "190px"  # Its text follows the selection, and must not move the others.
         self._resize = row(
             button("Resize: sizes", "Make the selected Resizes, or all, take sizes", self._convert("sizes")),
             button("Resize: scales", "Make the selected Resizes, or all, take scales", self._convert("scales")),

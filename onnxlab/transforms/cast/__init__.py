@@ -50,6 +50,6 @@ def float_type(dtype: npt.DTypeLike) -> ir.DataType:
     known = {dtype_name(type_): type_ for type_ in sorted(FLOATS, key=dtype_name)}
     try:
         # NumPy reads "float" and None as float64, which nobody who works with ONNX means by them.
-        return known[dtype if isinstance(dtype, str) or dtype is None else np.dtype(dtype).name]  # type: ignore[index]
+        return known[dtype if isinstance(dtype, str) or dtype is None else np.dtype(dtype).name]
     except (TypeError, KeyError):
         raise InputError(f"Cannot cast to {dtype!r}. Use one of {', '.join(map(repr, known))}.") from None

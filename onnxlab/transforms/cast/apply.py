@@ -35,7 +35,9 @@ class _Rewrite:
         self._model, self._plan, self._fresh = model, plan, Namer.of(model)
         self._graphs = list(all_graphs(model))
         self.records: list[Change] = []
-        self._dtypes = {value: dtype for value, type_ in plan.types.items() if (dtype := element(type_)) in FLOATS and dtype}
+        self._dtypes = {
+            value: dtype for value, type_ in plan.types.items() if (dtype := element(type_)) in FLOATS and dtype
+        }
         """What each float value holds."""
         self._wanted = {use: self._dtypes[use.value] for use in self._float_uses() if not is_indifferent(use)}
         """What each use must be given. Unless the plan says otherwise, that is what it had."""
@@ -46,8 +48,9 @@ class _Rewrite:
 
     def _float_uses(self) -> Iterator[Use]:
         for graph in self._graphs:
-            for owner, values in (*((node, node.inputs) for node in graph), (graph, graph.outputs)):
-                for index, value in enumerate(values):
+            owners: list[ir.Node | ir.Graph] = [*graph, graph]
+            for owner in owners:
+                for index, value in enumerate(owner.inputs if isinstance(owner, ir.Node) else owner.outputs):
                     if value is not None and value in self._dtypes and is_tensor(self._plan.types[value]):
                         yield Use(owner, index)
 
@@ -136,7 +139,9 @@ class _Rewrite:
             self._retype(value)
             if tensor is not None:
                 user = producer or next((use.owner for use in uses if isinstance(use.owner, ir.Node)), None)
-                converted = self._converted(tensor, plan.dtype, name_of(value), user) if user else convert(tensor, plan.dtype)
+                converted = (
+                    self._converted(tensor, plan.dtype, name_of(value), user) if user else convert(tensor, plan.dtype)
+                )
                 if producer is None:
                     value.const_value = converted
                 else:
@@ -147,7 +152,9 @@ class _Rewrite:
         for bridge in list(self._bridges):
             source, result, graph = bridge.inputs[0], bridge.outputs[0], bridge.graph
             assert source is not None and graph is not None
-            if self._dtypes[source] == self._dtypes[result] and (not result.is_graph_output() or _can_be_output(source, graph)):
+            if self._dtypes[source] == self._dtypes[result] and (
+                not result.is_graph_output() or _can_be_output(source, graph)
+            ):
                 for index in [i for i, output in enumerate(graph.outputs) if output is result]:
                     self._read(Use(graph, index), source)
                 result.replace_all_uses_with(source)
@@ -183,9 +190,9 @@ class _Rewrite:
 
     def _existing_cast(self, source: ir.Value, dtype: ir.DataType) -> ir.Node | None:
         for node in source.consumers():
-            if is_op(node, "Cast") and node.graph is source.graph and self._dtypes.get(node.outputs[0]) == dtype:
-                if not (source.is_graph_output() and node.outputs[0].is_graph_output()):
-                    return node
+            fits = is_op(node, "Cast") and node.graph is source.graph and self._dtypes.get(node.outputs[0]) == dtype
+            if fits and not (source.is_graph_output() and node.outputs[0].is_graph_output()):
+                return node
         return None
 
 

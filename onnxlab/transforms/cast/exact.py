@@ -80,7 +80,11 @@ class _Flow:
         return found + [other for other in self._siblings[group.node] if group.writes and not other.writes]
 
     def _uses(self, value: ir.Value) -> list[Use]:
-        uses = [Use(value.graph, list(value.graph.outputs).index(value))] if value.is_graph_output() and value.graph else []
+        uses = (
+            [Use(value.graph, list(value.graph.outputs).index(value))]
+            if value.is_graph_output() and value.graph
+            else []
+        )
         for node, index in value.uses():
             if is_bridge(node, self._types):
                 uses += self._uses(node.outputs[0])

@@ -34,7 +34,11 @@ class Group:
 def is_indifferent(use: Use) -> bool:
     """Whether `use` takes any type and gives the same result type, so that no Cast need come before it."""
     node = use.owner
-    return isinstance(node, ir.Node) and use.position == 0 and is_op(node, "Cast", "CastLike", "Shape", "Size", "SequenceLength", "OptionalHasElement")
+    return (
+        isinstance(node, ir.Node)
+        and use.position == 0
+        and is_op(node, "Cast", "CastLike", "Shape", "Size", "SequenceLength", "OptionalHasElement")
+    )
 
 
 def is_bridge(node: ir.Node | None, types: ValueTypes) -> bool:
@@ -172,7 +176,7 @@ def _node_obstacle(node: ir.Node, signature: Signature | None, types: ValueTypes
         return "its attributes hold tensors whose type must match"
     for value in node.inputs:
         source = None if value is None else value.producer()
-        if source and is_op(source, "Constant") and any(a.is_ref() for a in source.attributes.values()):
-            if element(types.get(source.outputs[0])) in FLOATS:
-                return "it reads a constant that the function's call supplies, and that may not fit"
+        is_supplied = source and is_op(source, "Constant") and any(a.is_ref() for a in source.attributes.values())
+        if source and is_supplied and element(types.get(source.outputs[0])) in FLOATS:
+            return "it reads a constant that the function's call supplies, and that may not fit"
     return None
