@@ -57,9 +57,9 @@ class Outline:
         flow = self._flow({"data", "shape"} if shapes else {"data"}, pinned)
         order = _sorted(flow)
         position = {id_: index for index, id_ in enumerate(order)}
-        self.backward = {(b, a) for a, b in flow.edges if position[a] > position[b]}
-        """The edges that were turned round to break a cycle."""
+        self.flow = flow
         self.edges = [(a, b) if position[a] < position[b] else (b, a) for a, b in flow.edges if a != b]
+        """Those of `flow`, with any that closes a cycle turned round."""
         self._successors: dict[str, list[str]] = {id_: [] for id_ in order}
         for source, reader in self.edges:
             self._successors[source].append(reader)

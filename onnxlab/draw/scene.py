@@ -71,10 +71,11 @@ def build_scene(outline: Outline, opened: Collection[str], overlay: Overlay) -> 
         boxes.append(_box(item, "closed" if item.children else item.kind, rectangle, tone, labels, flagged=bool(words)))
         if words:
             flags.append(_flag(item, words[0] if len(words) == 1 else f"{len(words)} kinds", rectangle))
-    lines = [
-        Line(b.id, a.id, points[::-1]) if (a.id, b.id) in outline.backward else Line(a.id, b.id, points)
-        for (a, b), points in layout.lines.items()
-    ]
+    lines = []
+    for (a, b), points in layout.lines.items():
+        goes_up = outline.flow.has_edge(b.id, a.id)
+        lines += [Line(a.id, b.id, points)] * (not goes_up or outline.flow.has_edge(a.id, b.id))
+        lines += [Line(b.id, a.id, points[::-1])] * goes_up
     legend = [tone for tone in overlay.tones if tone in used]
     return Scene(layout.width, layout.height, boxes + flags, lines, overlay.title, legend)
 

@@ -150,8 +150,9 @@ class _Resize:
             return
         row = np.random.default_rng(0).permutation(length).astype(np.float32) / length
         try:
-            by_scale = self._probe(row, np.array([1, scale], np.float32), np.empty(0, np.int64))
-            by_size = self._probe(row, np.empty(0, np.float32), np.array([1, size]))
+            # The row is doubled too: ONNX Runtime only copies a tensor whose shape stays the same.
+            by_scale = self._probe(row, np.array([2, scale], np.float32), np.empty(0, np.int64))
+            by_size = self._probe(row, np.empty(0, np.float32), np.array([2, size]))
         except RunError as error:
             self._refuse(f"cannot be checked. {error}")
         # A position near `length` is only known to a few units in the last place of a float32.

@@ -102,9 +102,8 @@ class Explorer(w.VBox):  # type: ignore[misc]  # ipywidgets has no types.
         if version.profile is not None:
             overlays["time"] = time_overlay(version.profile._times_by("node"))
         self._graph.show(network, overlays, colouring)
-        with self.hold_trait_notifications():
-            self.set_trait("model", version.model)
-            self.selection = [node.name for node in self.selection or () if node.name in network]
+        self.set_trait("model", version.model)
+        self.selection = [node.name for node in self.selection or () if node.name in network]
         self._show_selection()
         name = network.graph["name"] or "Model"
         self._status.value = str(page(tag("b", name), f" {summary(version.model._ir)}. Device: {self._device}."))

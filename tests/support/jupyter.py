@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
 
-PATIENCE_MS = 120_000
+PATIENCE_MS = 60_000
 # Without these Chromium calls its makers at every start.
 CHROMIUM_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 _SETTINGS = {

@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint frontend frontend-check
+
+demo: .venv/.installed
+	@$(BIN)/onnxlab demo
+	@if [ -t 0 ] && [ -t 1 ]; then $(BIN)/onnxlab open; else echo "For the tour in JupyterLab: $(BIN)/onnxlab open"; fi
+
+test: .venv/.installed-dev
+	$(BIN)/pytest
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Only these two need Node.
+frontend: frontend/node_modules
+	cd frontend && npm run build
+
+frontend-check: frontend/node_modules
+	cd frontend && npm run check
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "onnxlab needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+# An install copies the tour, so a changed tour needs a new one.
+.venv/.installed: pyproject.toml notebooks/00_tour.ipynb | $(BIN)/pip
+	@echo "Installing onnxlab into .venv. This takes a minute or two."
+	$(BIN)/pip install --quiet --editable ".[hub]"
+	@touch $@
+
+.venv/.installed-dev: pyproject.toml notebooks/00_tour.ipynb | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	@touch $@ .venv/.installed
+
+frontend/node_modules: frontend/package-lock.json
+	cd frontend && npm ci
+	@touch $@

@@ -1,0 +1,46 @@
+import matplotlib
+import pytest
+from hypothesis import settings
+
+import onnxlab as ol
+from tests.support.models import parse
+from tests.support.needs import missing
+from tests.support.real import ADDRESSES
+
+matplotlib.use("Agg")
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def block():
+    return ol.examples.transformer_block()
+
+
+@pytest.fixture(scope="session")
+def unet():
+    return ol.examples.unet()
+
+
+@pytest.fixture(scope="session")
+def real():
+    """Loads a published model by its short name."""
+
+    def load(name):
+        try:
+            return ol.load(ADDRESSES[name])
+        except ol.LoadError as error:
+            if not str(error).startswith("Cannot download"):
+                raise
+            missing(str(error))
+
+    return load
+
+
+@pytest.fixture(scope="session")
+def webgpu():
+    try:
+        parse("g (float[2] x) => (float[2] y) { y = Relu (x) }").run(device="webgpu")
+    except ol.DeviceError as error:
+        missing(str(error))
+    return "webgpu"

@@ -1,0 +1,39 @@
+import numpy as np
+from hypothesis import given
+
+from tests.support.models import parse, sample
+from tests.support.strategies import graphs
+
+
+def test_types_pass_through_attributes_functions_and_branches():
+    model = parse("""g (float[N,6] x, bool c) => (int64[N] y) {
+        h = Cast <to = 10> (x)
+        d = local.Twice (h)
+        r = If (c) <then_branch = a () => (p) { p = Relu (d) }, else_branch = b () => (q) { q = Neg (d) }>
+        y = ArgMax <axis = 1, keepdims = 0> (r) }
+        <domain: "local", opset_import: ["" : 18]> Twice (u) => (v) { v = Add (u, u) }""")
+    assert [model.tensor(name).dtype for name in "hdpr"] == [np.float16] * 4
+    assert model.tensor("r").shape == ("N", 6)
+
+
+def test_a_shape_that_is_computed_keeps_its_symbols():
+    model = parse("""g (float[B,T,8] x) => (float y) <int64[1] zero = {0}, int64[1] two = {2}, int64[2] heads = {2, 4}> {
+        s = Shape (x)
+        front = Slice (s, zero, two)
+        target = Concat <axis = 0> (front, heads)
+        r = Reshape (x, target)
+        y = ReduceSum <keepdims = 0> (r) }""")
+    assert model.tensor("r").shape == ("B", "T", 2, 4)
+
+
+def test_what_follows_an_unknown_operator_is_unknown():
+    model = parse("g (float[2] x) => (float[2] y) { a = local.Mystery (x) y = local.Mystery (a) }")
+    assert (model.tensor("a").dtype, model.tensor("a").shape) == (None, None)
+
+
+@given(graphs())
+def test_inferred_types_are_those_that_a_run_gives(model):
+    half = model.cast("float16")
+    tensors = [node.outputs[0] for node in half.nodes]
+    values = half.run(sample(half), outputs=tensors)
+    assert [(t.dtype, t.shape) for t in tensors] == [(values[t.name].dtype, values[t.name].shape) for t in tensors]

@@ -1,0 +1,27 @@
+"""Published models, and inputs for them. The benchmarks use them too."""
+
+import numpy as np
+
+ADDRESSES = {
+    "minilm": "hf://Xenova/all-MiniLM-L6-v2/onnx/model.onnx",
+    "kokoro": "hf://onnx-community/Kokoro-82M-v1.0-ONNX/onnx/model.onnx",
+    "piper": "hf://rhasspy/piper-voices/en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx",
+}
+
+
+def inputs_of(name, seed=0):
+    rng = np.random.default_rng(seed)
+    if name == "minilm":
+        mask = np.tile(np.arange(128) < 100, (8, 1)).astype(np.int64)
+        return {"input_ids": rng.integers(1000, 20000, (8, 128)), "attention_mask": mask, "token_type_ids": 0 * mask}
+    if name == "kokoro":
+        return {
+            "input_ids": np.array([[0, 50, 83, 54, 156, 57, 135, 16, 65, 156, 87, 54, 46, 0]]),
+            "style": rng.normal(0, 0.1, (1, 256)).astype(np.float32),
+            "speed": np.ones(1, np.float32),
+        }
+    return {
+        "input": np.array([[1, 0, 20, 0, 59, 0, 24, 0, 120, 0, 27, 0, 100, 0, 2]]),
+        "input_lengths": np.array([15]),
+        "scales": np.array([0, 1, 0], np.float32),  # No noise.
+    }

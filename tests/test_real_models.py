@@ -1,0 +1,44 @@
+import math
+
+import numpy as np
+import onnx
+import pytest
+
+import onnxlab as ol
+from tests.support.models import in_runtime
+from tests.support.pictures import assert_tidy, drawn
+from tests.support.real import ADDRESSES, inputs_of
+
+pytestmark = pytest.mark.download
+
+
+@pytest.mark.parametrize("name", ADDRESSES)
+def test_the_picture_is_tidy_with_every_group_open(name, real):
+    assert_tidy(drawn(real(name))[1])
+
+
+@pytest.mark.parametrize(("name", "low", "high"), [("minilm", 2e-3, 4e-3), ("piper", 1e-2, 1e-1)])
+def test_the_float16_cast_is_valid_runs_in_onnx_runtime_and_has_the_known_error(name, low, high, real, tmp_path):
+    model = real(name)
+    half = model.cast("float16")
+    path = half.save(tmp_path / "half.onnx")
+    onnx.checker.check_model(path, full_check=True)
+    assert np.isfinite(in_runtime(path, inputs_of(name))[0]).all()
+    assert low < ol.compare(model, half, inputs_of(name)).error < high
+
+
+def test_kokoro_s_nan_is_explained_and_goes_when_the_findings_are_kept(real, tmp_path):
+    model = real("kokoro")
+    half = model.cast("float16")
+    # Whether a bin of the spectrum rounds to exactly 0 hangs on the order of a sum, which differs between CPUs.
+    samples = (inputs_of("kokoro", seed) for seed in range(8))
+    inputs = next(sample for sample in samples if np.isnan(half.run(sample)["waveform"]).any())
+    report = ol.compare(model, half, inputs)
+    assert report.error == math.inf
+    assert (report.culprits[0].node, report.culprits[0].kind) == ("/decoder/decoder/generator/STFT", "underflow")
+    assert "divides 0 by 0" in report.culprits[0].message
+    mended = model.cast("float16", keep=report.culprits[0].keep)
+    assert np.isfinite(mended.run(inputs)["waveform"]).all()
+    path = mended.save(tmp_path / "half.onnx")
+    onnx.checker.check_model(path)  # The published model fails the full check: its STFT reads a tensor of rank 2.
+    assert np.isfinite(in_runtime(path, inputs)[0]).all()
