@@ -178,6 +178,7 @@ def _piece(link: Link, passed: list[Vertex], bands: list[Point], *, is_last: boo
 
 def _corners(points: list[Point]) -> list[Point]:
     """Without the points that lie on a straight line down."""
-    points = list(dict.fromkeys((round(x, 1), round(y, 1)) for x, y in points))
+    # Where two pieces meet they have a point each, which rounding could set apart.
+    points = [(x, y) for y, x in {round(y, 1): round(x, 1) for x, y in points}.items()]
     inner = (b for a, b, c in zip(points, points[1:], points[2:], strict=False) if not a[0] == b[0] == c[0])
     return [points[0], *inner, points[-1]]

@@ -45,7 +45,8 @@ def test_a_cast_leaves_the_groups_as_they_were(block):
 
 def test_constants_are_hidden_and_shape_arithmetic_on_request():
     model = parse("""g (float[N] x) => (float[N] y) {
-        one = Constant <value = float {1}> () two = Add (one, one) s = Shape (x) e = Expand (two, s) y = Mul (x, e) }""")
+        one = Constant <value = float {1}> () two = Add (one, one)
+        s = Shape (x) e = Expand (two, s) y = Mul (x, e) }""")
     assert titles(drawn(model)[0].root.children) == ["x", "Mul", "y"]
     assert titles(drawn(model, shapes=True)[0].root.children) == ["x", "Shape", "Expand", "Mul", "y"]
 

@@ -1,4 +1,3 @@
-import os
 import pickle
 
 import numpy as np
@@ -114,7 +113,7 @@ def external(tmp_path):
 def test_weights_open_through_links_as_in_a_download_cache(external, tmp_path, unet):
     (tmp_path / "snapshot").mkdir()
     for name in ("m.onnx", "w.bin"):
-        os.symlink(tmp_path / name, tmp_path / "snapshot" / name)
+        (tmp_path / "snapshot" / name).symlink_to(tmp_path / name)
     found = ol.load(tmp_path / "snapshot/m.onnx").run(unet.inputs)["mask"]
     np.testing.assert_allclose(found, in_runtime(external, unet.inputs)[0], atol=1e-6)
 

@@ -17,7 +17,8 @@ def test_types_pass_through_attributes_functions_and_branches():
 
 
 def test_a_shape_that_is_computed_keeps_its_symbols():
-    model = parse("""g (float[B,T,8] x) => (float y) <int64[1] zero = {0}, int64[1] two = {2}, int64[2] heads = {2, 4}> {
+    model = parse("""g (float[B,T,8] x) => (float y)
+        <int64[1] zero = {0}, int64[1] two = {2}, int64[2] heads = {2, 4}> {
         s = Shape (x)
         front = Slice (s, zero, two)
         target = Concat <axis = 0> (front, heads)

@@ -74,7 +74,7 @@ def test_a_fault_planted_anywhere_in_a_chain_comes_first(place, fault):
 
 def test_the_worst_of_many_samples_counts_also_from_a_generator():
     samples = [{"x": [1.0, 2.0]}, {"x": [1.0, 2.0, 400.0]}, {"x": [3.0]}]
-    for inputs in (samples, (sample for sample in samples)):
+    for inputs in (samples, iter(samples)):
         report = ol.compare(SQUARE, HALF, inputs)
         assert report.error == math.inf
         assert "Of 3 samples, the one at index 1 is the worst." in report.notes

@@ -14,7 +14,8 @@ DIRECT = parse(f"g (float[2] x) => (float[2] y) {{ {SQUARE} }}")
 IN_FUNCTION = parse(f"""g (float[2] a) => (float[2] y) {{ y = local.F (a) }}
     <domain: "local", opset_import: ["" : 18]> F (x) => (y) {{ {SQUARE} }}""")
 IN_BRANCH = parse(f"""g (float[2] x) => (float[2] z) <bool yes = {{1}}> {{
-    z = If (yes) <then_branch = a () => (float[2] y) {{ {SQUARE} }}, else_branch = b () => (float[2] n) {{ n = Neg (x) }}> }}""")
+    z = If (yes) <then_branch = a () => (float[2] y) {{ {SQUARE} }},
+                  else_branch = b () => (float[2] n) {{ n = Neg (x) }}> }}""")
 
 
 @pytest.mark.parametrize("model", [DIRECT, IN_FUNCTION, IN_BRANCH], ids=["direct", "function", "branch"])
