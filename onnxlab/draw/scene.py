@@ -15,7 +15,7 @@ CAPTION = "#6e7b8a"
 ALARM = "#d6301f"
 
 _END = Tone("", "#4a5563", "#ffffff")
-_FRAME = Tone("", f"{LINE}14", CAPTION)
+_FRAME = Tone("", f"{LINE}0a", CAPTION)
 _FLAG = Tone("", ALARM, "#ffffff")
 _RADII = {"input": 13, "output": 13, "cast": 9, "open": 8, "flag": 7}
 _MOST_OPENED = 3

@@ -76,10 +76,6 @@ def _report(error: float, tolerance: float, diagnosis: Diagnosis, notes: tuple[s
         {"tensor": r.pair.tensor, "node": r.pair.node, "made": r.made, "inherited": r.inherited, **asdict(r.agreement)}
         for r in diagnosis.rows
     ]
-    made: dict[str, float | None] = {}
-    for row in diagnosis.rows:
-        if row.pair.tensor in diagnosis.harmless:
-            made.setdefault(row.pair.node, None)
-        elif row.made >= (made.get(row.pair.node) or 0):
-            made[row.pair.node] = row.made
-    return Report(error, tolerance, diagnosis.culprits, pd.DataFrame(records, columns=_COLUMNS), notes, candidate, made)
+    return Report(
+        error, tolerance, diagnosis.culprits, pd.DataFrame(records, columns=_COLUMNS), notes, candidate, diagnosis.shown
+    )

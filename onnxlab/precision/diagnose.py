@@ -19,8 +19,8 @@ from onnxlab.runtime.progress import Progress, stage
 class Diagnosis:
     rows: list[Row]
     culprits: list[Culprit]
-    harmless: set[str]
-    """Tensors with a large error of their own that is known not to matter."""
+    shown: dict[str, float | None]
+    """By node, its own error for a picture: with what a culprit does to it, and `None` where it does no harm."""
     notes: list[str]
 
 
@@ -51,7 +51,14 @@ def diagnose(bench: Bench, error: float, progress: Progress) -> Diagnosis:
         for suspect, keep in zip(guilty, nodes_to_keep(evidence, guilty), strict=True)
     ]
     harmless = {symptom.row.pair.tensor for suspect in cleared for symptom in suspect.symptoms if not symptom.suffered}
-    return Diagnosis(list(rows.values()), culprits, harmless, notes)
+    struck = {symptom.row.pair.tensor: symptom.size for suspect in guilty for symptom in suspect.symptoms}
+    shown: dict[str, float | None] = {}
+    for tensor, row in rows.items():
+        if tensor in harmless and tensor not in struck:
+            shown.setdefault(row.pair.node, None)
+        elif (size := struck.get(tensor, row.made)) >= (shown.get(row.pair.node) or 0):
+            shown[row.pair.node] = size
+    return Diagnosis(list(rows.values()), culprits, shown, notes)
 
 
 def _is_slight(suspect: Suspect, evidence: Evidence) -> bool:

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import onnxlab as ol
-from tests.support.models import cases, distance, header, in_reference, in_runtime, parse, sample
+from tests.support.models import CASES, cases, distance, header, in_reference, in_runtime, parse, sample
 
 SQUARE = parse("g (float[N] x) => (float[N] y) { [square] s = Mul (x, x) [root] y = Sqrt (s) }")
 HALF = SQUARE.cast("float16")
@@ -113,3 +113,9 @@ def test_what_progress_raises_stops_the_work(block):
     with pytest.raises(KeyboardInterrupt):
         ol.compare(block.model, block.model.cast("float16"), block.inputs, progress=progress)
     assert fractions == sorted(fractions)
+
+
+@pytest.mark.parametrize(("case", "node", "text"), [("log_power", "log", "inf"), ("harmless_mask", "padding", "")])
+def test_the_picture_shows_where_a_fault_strikes_and_plays_down_a_harmless_one(case, node, text):
+    model = ol.load(CASES / "precision" / f"{case}.onnxtxt")
+    assert ol.compare(model, model.cast("float16"), sample(model))._overlay().paint([node])[1] == text
