@@ -115,7 +115,7 @@ def test_what_progress_raises_stops_the_work(block):
     assert fractions == sorted(fractions)
 
 
-@pytest.mark.parametrize(("case", "node", "text"), [("log_power", "log", "inf"), ("harmless_mask", "padding", "")])
+@pytest.mark.parametrize(("case", "node", "text"), [("log_power", "log", "inf"), ("harmless_mask", "causal", "")])
 def test_the_picture_shows_where_a_fault_strikes_and_plays_down_a_harmless_one(case, node, text):
     model = ol.load(CASES / "precision" / f"{case}.onnxtxt")
     assert ol.compare(model, model.cast("float16"), sample(model))._overlay().paint([node])[1] == text
