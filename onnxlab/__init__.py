@@ -8,7 +8,9 @@ from onnxlab.errors import DeviceError, InferenceError, InputError, LoadError, O
 if TYPE_CHECKING:
     from onnxlab import examples
     from onnxlab.graph.selection import Selection
-    from onnxlab.model import Model, load
+    from onnxlab.infer.rules import elementwise, register_op
+    from onnxlab.infer.tensor_type import TensorType
+    from onnxlab.model import Model, infer_function, load
     from onnxlab.precision.autocast import autocast
     from onnxlab.precision.compare import compare
     from onnxlab.transforms.cast_resize_io import cast_resize_io_in_place as cast_resize_io
@@ -23,25 +25,33 @@ __all__ = [
     "OnnxLabError",
     "RunError",
     "Selection",
+    "TensorType",
     "TransformError",
     "autocast",
     "cast_resize_io",
     "compare",
+    "elementwise",
     "examples",
     "explore",
+    "infer_function",
     "load",
+    "register_op",
 ]
 
 # Each name is imported on first use, so that a script pays for no widget, plotting or runtime library it does not need.
 _HOMES = {
     "Model": "model:Model",
     "Selection": "graph.selection:Selection",
+    "TensorType": "infer.tensor_type:TensorType",
     "autocast": "precision.autocast:autocast",
     "cast_resize_io": "transforms.cast_resize_io:cast_resize_io_in_place",
     "compare": "precision.compare:compare",
+    "elementwise": "infer.rules:elementwise",
     "examples": "examples",
     "explore": "widgets.explorer:explore",
+    "infer_function": "model:infer_function",
     "load": "model:load",
+    "register_op": "infer.rules:register_op",
 }
 
 if not TYPE_CHECKING:  # A type checker would take any misspelt name for one that this function supplies.

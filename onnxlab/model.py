@@ -1,9 +1,10 @@
 """The `Model` facade."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy.typing as npt
 import onnx
@@ -17,11 +18,14 @@ from onnxlab.graph.elements import Catalog, Node, Nodes, Tensor
 from onnxlab.graph.network import Network, to_network
 from onnxlab.graph.proto import to_proto
 from onnxlab.graph.save import save
-from onnxlab.graph.selection import Selection, select
+from onnxlab.graph.selection import Patterns, Selection, select
 from onnxlab.graph.summary import summary
 from onnxlab.graph.surgeon import to_graphsurgeon
 from onnxlab.graph.walk import fed_inputs
 from onnxlab.infer.lazy import LazyTypes
+from onnxlab.infer.problems import Problem, find_problems
+from onnxlab.infer.rules import attach_rules
+from onnxlab.infer.tensor_type import TensorType
 from onnxlab.runtime.inputs import Sample
 from onnxlab.runtime.profile import Profile, profile
 from onnxlab.runtime.progress import Progress, reporting
@@ -47,7 +51,8 @@ class Model:
 
     def __init__(self, model: ir.Model, changes: Iterable[Change] = (), origin: str | None = None) -> None:
         self._ir, self._changes, self._origin = model, Changes(changes), origin
-        self._catalog = Catalog(model, LazyTypes(model, signature))
+        self._types = LazyTypes(model, signature)
+        self._catalog = Catalog(model, self._types)
 
     @property
     def nodes(self) -> tuple[Node, ...]:
@@ -72,17 +77,25 @@ class Model:
         """The tensor of this name. Raises `InputError` if there is none."""
         return self._catalog.tensor(name)
 
+    def check(self) -> list[Problem]:
+        """Everything that makes the model invalid, as records with a `node` and a `message`. Empty if it is valid."""
+        return list(self._problems)
+
+    @cached_property
+    def _problems(self) -> list[Problem]:
+        return find_problems(self._ir, self._types.analysis)
+
     def select(
         self,
-        op: str | Iterable[str] | None = None,
-        name: str | None = None,
-        scope: str | None = None,
+        op: Patterns | None = None,
+        name: Patterns | None = None,
+        scope: Patterns | None = None,
         dtype: npt.DTypeLike | None = None,
     ) -> Selection:
-        """The nodes that meet all the given conditions.
+        """The nodes that meet all the given conditions. A list matches if any of its items does.
 
         Args:
-            op: An operator, or several.
+            op: An operator.
             name: A glob for the whole name, such as `"*/attention/*"`.
             scope: Whole parts of a scope, such as `"layer.0/attention"`. A leading slash anchors them at the top.
             dtype: The type of one of the node's outputs.
@@ -195,4 +208,23 @@ def load(source: Source) -> Model:
     """
     if isinstance(source, Model):
         return source
-    return Model(loading.load(source), origin=loading.address_of(source))
+    model = loading.load(source)
+    attach_rules(model)
+    return Model(model, origin=loading.address_of(source))
+
+
+def infer_function(
+    function: str | onnx.FunctionProto,
+    input_types: Sequence[TensorType | str | None],
+    attributes: Mapping[str, Any] | None = None,
+) -> list[TensorType]:
+    """The types that a function gives for one call. Raises `InferenceError`, naming the node, if it cannot take them.
+
+    A type is a `TensorType`, text such as `"float32[N,3]"`, or `None` for an omitted input.
+
+    >>> infer_function('<opset_import: ["" : 18]> f (y, z) => (w) { w = Add (y, z) }', ["int32[N,3]", "int32[3]"])
+    [TensorType(int32[N,3])]
+    """
+    from onnxlab.infer.function import infer_call
+
+    return infer_call(function, input_types, attributes or {}, signature)

@@ -42,3 +42,7 @@ def test_kokoro_s_nan_is_explained_and_goes_when_the_findings_are_kept(real, tmp
     path = mended.save(tmp_path / "half.onnx")
     onnx.checker.check_model(path)  # The published model fails the full check: its STFT reads a tensor of rank 2.
     assert np.isfinite(in_runtime(path, inputs)[0]).all()
+
+
+def test_a_table_of_positions_is_no_shape_arithmetic(real):
+    assert real("minilm").to_networkx().nodes["/embeddings/position_embeddings/Gather"]["role"] == "data"

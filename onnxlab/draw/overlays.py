@@ -53,7 +53,7 @@ _TIMES = (
     Tone("5 to 20%", "#a59fd0"),
     Tone("over 20%", "#5b3f9a", "#ffffff"),
 )
-_UNTIMED = Tone("fused or removed", _GREY)
+_UNTIMED = Tone("no kernel of its own", _GREY)
 
 
 def dtype_overlay(network: Network) -> Overlay:

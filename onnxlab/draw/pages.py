@@ -1,6 +1,7 @@
 """How results look in a notebook."""
 
 import base64
+import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -83,15 +84,16 @@ def profile_page(latency_ms: float, device: str, nodes: "pd.DataFrame", notes: S
 
 
 def changes_page(records: Sequence[tuple[str, bool, str]]) -> Html:
-    """Nodes with the same message share a row."""
+    """Nodes whose messages differ at most in a quoted name share a row."""
     groups: dict[tuple[bool, str], list[str]] = {}
+    samples: dict[str, str] = {}
     for node, applied, message in records:
-        groups.setdefault((applied, message), []).append(node)
+        groups.setdefault((applied, samples.setdefault(re.sub("'.*'", "", message), message)), []).append(node)
     ranked = sorted(groups.items(), key=lambda group: (not group[0][0], -len(group[1])))
     rows = [
         line(
             tag("b", f"{count(len(nodes), 'node')} {'changed' if applied else 'left alone'}. "),
-            message,
+            message if len(nodes) == 1 else re.sub("'.*'", "a tensor", message),
             aside(first(nodes, 3)),
         )
         for (applied, message), nodes in ranked[:_MOST_ROWS]

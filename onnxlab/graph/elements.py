@@ -1,6 +1,6 @@
 """Read-only views of a model's nodes and tensors."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any, Protocol
@@ -35,6 +35,20 @@ def dtype_name(dtype: ir.DataType | None) -> str:
 
 def shape_text(shape: Shape | None) -> str:
     return "" if shape is None else f"[{','.join('?' if dim is None else str(dim) for dim in shape)}]"
+
+
+def attribute_value(attribute: ir.Attr, of_graph: Callable[[ir.Graph], Any] = lambda _: None) -> Any:
+    def plain(item: Any) -> Any:
+        if isinstance(item, ir.Graph):
+            return of_graph(item)
+        if isinstance(item, ir.TypeAndShape):
+            return f"{item.type}{shape_text(plain_shape(item.shape))}"
+        return read_only(item.numpy().view()) if hasattr(item, "numpy") else item
+
+    if attribute.is_ref():
+        return f"@{attribute.ref_attr_name}"
+    value = attribute.value
+    return [plain(item) for item in value] if isinstance(value, tuple | list) else plain(value)
 
 
 class Tensor:
@@ -100,7 +114,11 @@ class Node:
     @property
     def attributes(self) -> Mapping[str, Any]:
         """Numbers, strings, lists of them, and read-only arrays. A subgraph appears as a tuple of its nodes."""
-        return MappingProxyType({name: self._plain(a) for name, a in self._node.attributes.items()})
+
+        def nodes(graph: ir.Graph) -> tuple[Node, ...]:
+            return tuple(Node(node, self._types) for node in graph)
+
+        return MappingProxyType({name: attribute_value(a, nodes) for name, a in self._node.attributes.items()})
 
     @property
     def inputs(self) -> tuple[Tensor | None, ...]:
@@ -114,19 +132,6 @@ class Node:
 
     def _tensors(self, values: Iterable[ir.Value | None]) -> tuple[Tensor | None, ...]:
         return tuple(Tensor(value, self._types) if value is not None and value.name else None for value in values)
-
-    def _plain(self, attribute: ir.Attr) -> Any:
-        def plain(item: Any) -> Any:
-            if isinstance(item, ir.Graph):
-                return tuple(Node(node, self._types) for node in item)
-            if isinstance(item, ir.TypeAndShape):
-                return f"{item.type}{shape_text(plain_shape(item.shape))}"
-            return read_only(item.numpy().view()) if hasattr(item, "numpy") else item
-
-        if attribute.is_ref():
-            return f"@{attribute.ref_attr_name}"
-        value = attribute.value
-        return [plain(item) for item in value] if isinstance(value, tuple | list) else plain(value)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Node) and other._node is self._node
@@ -164,7 +169,9 @@ class Catalog:
 
     def tensor(self, name: str) -> Tensor:
         if name not in self._values:
-            raise InputError(f"The model has no tensor {name!r}.{suggestion(str(name), self._values)}")
+            outputs = [tensor.name for tensor in self.nodes[name].outputs if tensor] if name in self.nodes else []
+            hint = f" That is a node. Did you mean its output, {outputs[0]!r}?" if outputs else ""
+            raise InputError(f"The model has no tensor {name!r}.{hint or suggestion(str(name), self._values)}")
         return Tensor(self._values[name], self.types)
 
     def names(self, nodes: Nodes) -> frozenset[str]:
@@ -182,6 +189,8 @@ class Catalog:
     def _hint(self, name: str) -> str:
         if name in self._values and (producer := self._values[name].producer()) is not None:
             return f" That is a tensor. Did you mean its node, {producer.name!r}?"
+        if "*" in name:
+            return f" For a pattern, pass model.select(name={name!r})."
         if any(node.op == name for node in self.nodes.values()):
             return f" That is an operator. Did you mean model.select(op={name!r})?"
         return suggestion(name, self.nodes) or " Find nodes with model.select(name='*part of a name*')."

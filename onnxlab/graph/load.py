@@ -3,7 +3,9 @@
 import os
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 import onnx
 import onnx_ir as ir
@@ -11,8 +13,11 @@ from google.protobuf.message import DecodeError
 
 from onnxlab.errors import LoadError, suggestion
 from onnxlab.graph import hub
+from onnxlab.graph.limits import TOO_DEEP, require_shallow_text, require_within_limits
 from onnxlab.graph.proto import from_proto
 from onnxlab.graph.surgeon import export_proto
+
+Parsed = TypeVar("Parsed")
 
 _TEXT_SUFFIXES = (".onnxtxt", ".onnxtext", ".txt")
 _IMPOSTORS = (
@@ -32,12 +37,14 @@ def load(source: object) -> ir.Model:
     """Open `source`, which stays as it is. An invalid graph opens too; what is no graph at all is a `LoadError`."""
     proto, folder = _read(source)
     try:
-        return from_proto(proto, folder)
+        model = from_proto(proto, folder)
     except (ir.serde.SerdeError, ValueError, TypeError, IndexError) as error:
         cause: BaseException = error
         while cause.__cause__ is not None:
             cause = cause.__cause__
         raise LoadError(f"The model is malformed: {cause}. Export it again.") from error
+    require_within_limits(model)
+    return model
 
 
 def address_of(source: object) -> str | None:
@@ -61,7 +68,7 @@ def _read(source: object) -> tuple[onnx.ModelProto, Path | None]:
     if isinstance(source, str) and source.startswith("hf://"):
         return hub.download(source, _read_file)
     if isinstance(source, str) and _is_text(source):
-        return _parse_text(source.removeprefix("\ufeff"), "The text"), None
+        return parse_text(source, "The text", onnx.parser.parse_model), None
     if isinstance(source, str) and re.match("https?://", source):
         raise LoadError(f"{source} is a URL. Download the file, or name it as hf://owner/repo/file.onnx.")
     if isinstance(source, str | os.PathLike):
@@ -87,7 +94,7 @@ def _read_file(path: Path) -> onnx.ModelProto:
                 f"{path} is over 2 GB, which no ONNX file can be. If it holds weights, open the graph's file."
             )
         if path.suffix.lower() in _TEXT_SUFFIXES:
-            return _parse_text(path.read_text(encoding="utf-8-sig"), str(path))
+            return parse_text(path.read_text(encoding="utf-8-sig"), str(path), onnx.parser.parse_model)
         return _parse_bytes(path.read_bytes(), str(path))
     except UnicodeDecodeError as error:
         raise LoadError(f"{path} is not UTF-8 text. Save it as UTF-8, or name a binary model *.onnx.") from error
@@ -103,7 +110,9 @@ def _parse_bytes(data: bytes, what: str) -> onnx.ModelProto:
     proto = onnx.ModelProto()
     try:
         proto.ParseFromString(data)
-    except DecodeError:
+    except DecodeError as error:
+        if "depth" in str(error).lower():
+            raise LoadError(f"{what} {TOO_DEEP}.") from error
         proto.Clear()
     if proto.HasField("graph"):
         return proto
@@ -111,9 +120,10 @@ def _parse_bytes(data: bytes, what: str) -> onnx.ModelProto:
     raise LoadError(f"{what} {next(known, 'is truncated, or is not an ONNX model. Export or download it again')}.")
 
 
-def _parse_text(text: str, what: str) -> onnx.ModelProto:
+def parse_text(text: str, what: str, parser: Callable[[str], Parsed]) -> Parsed:
+    require_shallow_text(text, what)
     try:
-        return onnx.parser.parse_model(text)
+        return parser(text.removeprefix("\ufeff"))
     except (onnx.parser.ParseError, ValueError, IndexError) as error:
         detail = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
-        raise LoadError(f"{what} is not a model in ONNX's text format: {detail.strip()}") from error
+        raise LoadError(f"{what} is not in ONNX's text format: {detail.strip()}") from error

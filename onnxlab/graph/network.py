@@ -7,7 +7,7 @@ import networkx as nx
 import onnx_ir as ir
 
 from onnxlab.graph.elements import Catalog, dtype_name, plain_shape
-from onnxlab.graph.walk import RANDOM_OPS, all_nodes, bodies, fed_inputs, is_op, name_of, read_values
+from onnxlab.graph.walk import RANDOM_OPS, all_nodes, bodies, constant_of, fed_inputs, is_op, name_of, read_values
 
 if TYPE_CHECKING:
     Network = nx.DiGraph[str]
@@ -61,6 +61,9 @@ def _role(node: ir.Node, roles: dict[ir.Node | None, str]) -> str:
     sources = {"constant" if v.is_initializer() else roles.get(v.producer(), "data") for v in read_values(node)}
     if is_op(node, "Constant") or sources == {"constant"}:
         return "constant"
-    if is_op(node, "Shape", "Size") or ("shape" in sources and "data" not in sources):
+    if is_op(node, "Shape", "Size"):
         return "shape"
-    return "data"
+    # Looking positions up in a learnt table depends on a shape alone, and is still a layer of the network.
+    tables = (tensor for tensor in map(constant_of, read_values(node)) if tensor is not None and tensor.size > 64)
+    is_layer = any(table.dtype not in (ir.DataType.INT64, ir.DataType.INT32) for table in tables)
+    return "shape" if "shape" in sources and "data" not in sources and not is_layer else "data"

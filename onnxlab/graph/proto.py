@@ -26,8 +26,24 @@ Place = Callable[[ir.TensorProtocol], tuple[str, int]]
 """Decides where a weight lies outside the protobuf: a file name, and an offset in that file."""
 
 
-def from_proto(proto: onnx.ModelProto, folder: Path | None = None) -> ir.Model:
-    """Take over `proto`, which is changed on the way. `folder` holds its external weights."""
+class Shelf(dict[str, ir.TensorProtocol]):
+    """Holds the large weights of a model while its graph passes through a protobuf, by their made-up locations."""
+
+    def place(self, tensor: ir.TensorProtocol) -> tuple[str, int]:
+        self[location := f"#{len(self)}"] = tensor  # ONNX's checker looks for no file whose name starts like this.
+        return location, 0
+
+
+def light_copy(model: ir.Model) -> ir.Model:
+    """A copy through a protobuf, which unlike a clone also works for a broken graph. It shares the large weights."""
+    shelf = Shelf()
+    copy = from_proto(to_proto(model, shelf.place), shelf=shelf)
+    copy.graph.meta.update(model.graph.meta)
+    return copy
+
+
+def from_proto(proto: onnx.ModelProto, folder: Path | None = None, shelf: Shelf | None = None) -> ir.Model:
+    """Take over `proto`, which is changed on the way. `folder` or `shelf` holds its external weights."""
     bodies = proto_bodies(proto)
     for body in bodies:
         _densify(body)
@@ -38,7 +54,7 @@ def from_proto(proto: onnx.ModelProto, folder: Path | None = None) -> ir.Model:
     make_names_unique(proto)
     model = ir.serde.deserialize_model(proto)
     model.graph.meta[_TRAINING] = [info.SerializeToString() for info in proto.training_info]
-    adopt_weights(model, folder)
+    adopt_weights(model, folder, shelf or {})
     return model
 
 

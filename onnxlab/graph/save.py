@@ -23,6 +23,8 @@ _PAGE = 4096  # ONNX asks for offsets on page boundaries, so that a runtime can 
 
 def save(model: ir.Model, destination: str | os.PathLike[str], external_data: bool | None) -> Path:
     path = Path(destination).expanduser()
+    if external_data not in (None, True, False):
+        raise InputError(f"`external_data` is {external_data!r}, and must be True or False. It names no file.")
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file, such as {path / 'model.onnx'}.")
     if not path.parent.is_dir():

@@ -1,13 +1,15 @@
 """Sets of nodes."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from html import escape
 
 import numpy as np
 import numpy.typing as npt
+import onnx
 import onnx_ir as ir
 
-from onnxlab.errors import InputError
+from onnxlab.errors import InputError, suggestion
 from onnxlab.graph.elements import Catalog, Node, Nodes
 from onnxlab.graph.scopes import in_scope, matches
 from onnxlab.graph.walk import all_nodes, bodies, name_of, read_values
@@ -75,17 +77,23 @@ class Selection:
         return f"<b>{len(self):,} selected</b><ul class='tex2jax_ignore mathjax_ignore'>{rows}{more}</ul>"
 
 
+Patterns = str | Iterable[str]
+
+
 def select(
-    catalog: Catalog, op: str | Iterable[str] | None, name: str | None, scope: str | None, dtype: npt.DTypeLike | None
+    catalog: Catalog, op: Patterns | None, name: Patterns | None, scope: Patterns | None, dtype: npt.DTypeLike | None
 ) -> Selection:
     nodes: Iterable[Node] = catalog.nodes.values()
     if op is not None:
-        ops = {op} if isinstance(op, str) else set(op)
+        ops = _patterns("op", op)
+        _warn_of_typos(ops, {node.op for node in nodes})
         nodes = [node for node in nodes if node.op in ops]
     if name is not None:
-        nodes = [node for node in nodes if matches(node.name, name)]
+        globs = _patterns("name", name)
+        nodes = [node for node in nodes if any(matches(node.name, glob) for glob in globs)]
     if scope is not None:
-        nodes = [node for node in nodes if in_scope(catalog.scopes[node.name], scope)]
+        scopes = _patterns("scope", scope)
+        nodes = [node for node in nodes if any(in_scope(catalog.scopes[node.name], pattern) for pattern in scopes)]
     if dtype is not None:
         try:
             wanted = np.dtype(dtype)
@@ -93,6 +101,20 @@ def select(
             raise InputError(f"{dtype!r} is not a dtype. Use a NumPy name, such as 'float16'.") from error
         nodes = [node for node in nodes if any(t and t.dtype is not None and t.dtype == wanted for t in node.outputs)]
     return Selection(catalog, (node.name for node in nodes))
+
+
+def _patterns(condition: str, given: Patterns) -> list[str]:
+    patterns = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not all(isinstance(pattern, str) for pattern in patterns):
+        raise InputError(f"`{condition}` is {given!r}, and must be text, or a list of texts.")
+    return patterns
+
+
+def _warn_of_typos(ops: list[str], present: set[str]) -> None:
+    """An operator that a model lacks selects nothing. One that does not exist is more likely a slip."""
+    for op in (op for op in ops if op not in present and not onnx.defs.has(op)):
+        if hint := suggestion(op, present):
+            warnings.warn(f"There is no operator {op!r}, so it selects nothing.{hint}", stacklevel=4)
 
 
 def _dependencies(model: ir.Model) -> Iterator[tuple[ir.Node, ir.Node]]:

@@ -1,6 +1,6 @@
 """Ways through a model's graphs, nodes and values."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import cast
 
 import onnx_ir as ir
@@ -79,3 +79,9 @@ def constant_of(value: ir.Value) -> ir.TensorProtocol | None:
     if attribute.type is ir.AttributeType.TENSOR:
         return cast(ir.TensorProtocol, attribute.value)  # `as_tensor` checks the protocol, at 100 times the cost.
     return ir.convenience.get_const_tensor(value) if attribute.name.startswith("value_") else None
+
+
+def call_attributes(node: ir.Node, outer: Mapping[str, ir.Attr]) -> dict[str, ir.Attr]:
+    """The attributes of `node`, with references to the enclosing function's (`outer`) filled in."""
+    found = {name: outer.get(str(a.ref_attr_name)) if a.is_ref() else a for name, a in node.attributes.items()}
+    return {name: ir.Attr(name, a.type, a.value) for name, a in found.items() if a and a.value is not None}

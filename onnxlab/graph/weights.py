@@ -1,6 +1,7 @@
 """Weights as read-only arrays, which models share."""
 
 import math
+from collections.abc import Mapping
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
@@ -29,13 +30,14 @@ def raw_bytes(tensor: ir.TensorProtocol) -> Array:
     return np.ascontiguousarray(tensor.numpy()).reshape(-1).view(np.uint8)
 
 
-def adopt_weights(model: ir.Model, folder: Path | None) -> None:
+def adopt_weights(model: ir.Model, folder: Path | None, shelf: Mapping[str, ir.TensorProtocol]) -> None:
     """Put every tensor in an array of its own, so that the protobuf can go. External ones are mapped, not read."""
     files = _WeightFiles(folder)
     for graph in all_graphs(model):
         for name, weight in graph.initializers.items():
             assert weight.const_value is not None
-            weight.const_value = _adopt(weight.const_value, name, files)
+            shelved = shelf.get(getattr(weight.const_value, "location", ""))
+            weight.const_value = _adopt(weight.const_value, name, files) if shelved is None else shelved
         for node in graph:
             for attribute in list(node.attributes.values()):
                 if attribute.type is ir.AttributeType.TENSOR and not attribute.is_ref():

@@ -2,14 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import onnx
 import onnx_ir as ir
 
-from onnxlab.graph.walk import bodies, constant_of, is_op, name_of
+from onnxlab.graph.walk import bodies, call_attributes, constant_of, is_op, name_of
+from onnxlab.infer.rules import rules_of
 from onnxlab.infer.schemas import Signatures, node_signature, onnx_schema, opset_of, parameter_at
 from onnxlab.infer.ties import Tie, control_ties
 from onnxlab.infer.type_text import ABSENT, from_ir, is_tensor, tensor_of, to_ir
+
+if TYPE_CHECKING:
+    from onnxlab.infer.analysis import Analysis
 
 ValueTypes = dict[ir.Value, str]
 
@@ -23,12 +29,6 @@ def infer_types(model: ir.Model, signatures: Signatures) -> ValueTypes:
     return types
 
 
-def call_attributes(node: ir.Node, outer: Mapping[str, ir.Attr]) -> dict[str, ir.Attr]:
-    """The attributes of `node`, with references to the enclosing function's (`outer`) filled in."""
-    found = {name: outer.get(str(a.ref_attr_name)) if a.is_ref() else a for name, a in node.attributes.items()}
-    return {name: ir.Attr(name, a.type, a.value) for name, a in found.items() if a and a.value is not None}
-
-
 @dataclass(frozen=True)
 class _Frame:
     types: ValueTypes
@@ -39,8 +39,16 @@ class _Frame:
 class Inference:
     def __init__(self, model: ir.Model, signatures: Signatures) -> None:
         self._model, self._signatures = model, signatures
+        self._rules = rules_of(model)
         self.calls: dict[object, ValueTypes] = {}
         self._active: set[ir.OperatorIdentifier] = set()
+
+    @cached_property
+    def _analysis(self) -> "Analysis":
+        """A user's rule reads shapes too."""
+        from onnxlab.infer.analysis import Analysis
+
+        return Analysis.of(self._model, self._signatures)
 
     def main_graph(self) -> ValueTypes:
         frame = _Frame({}, self._model.opset_imports, {})
@@ -85,6 +93,10 @@ class Inference:
         if (function := self._model.functions.get(node.op_identifier())) is not None:
             inner = self.body(function, node, frame.types, call_attributes(node, frame.attributes))
             return [inner.get(value) for value in function.outputs]
+        if (node.domain, node.op_type) in self._rules:
+            return [
+                None if fact is None else from_ir(fact.type) for fact in map(self._analysis.facts.get, node.outputs)
+            ]
         if is_op(node, "Constant") and node.outputs and (tensor := constant_of(node.outputs[0])) is not None:
             return [tensor_of(tensor.dtype)]
         if (ties := control_ties(node)) is not None:

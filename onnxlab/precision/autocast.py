@@ -14,11 +14,13 @@ from onnxlab.graph.elements import Nodes, dtype_name
 from onnxlab.graph.summary import bytes_by_dtype
 from onnxlab.infer.type_text import FLOATS, LOW
 from onnxlab.model import Model, Source, load
+from onnxlab.precision.caveats import caveats
 from onnxlab.precision.judge import Judge, Metric
 from onnxlab.precision.samples import Inputs
 from onnxlab.precision.search import Search
 from onnxlab.runtime.devices import CPU, find_device
 from onnxlab.runtime.generate import GENERATED_NOTE
+from onnxlab.runtime.program import Program
 from onnxlab.runtime.progress import Progress, reporting
 from onnxlab.transforms.cast import float_type
 
@@ -37,6 +39,9 @@ class Fix:
     @property
     def ok(self) -> bool:
         return self.error <= self.tolerance
+
+    def __bool__(self) -> bool:
+        return self.ok
 
     def __repr__(self) -> str:
         generated = "; generated inputs" * (GENERATED_NOTE in self.notes)
@@ -75,12 +80,14 @@ def autocast(
             model, target, pinned, Judge(model._ir, inputs, CPU, tolerance, metric), where, report, deadline
         )
         best = search.run()
+        program = Program(best.model._ir, where, comparable=True)
+        limits = list(caveats(search.judge, best.sample, best.model._ir, program))
     notes = _share_of_weights(best.model, target)
     if best.error > search.judge.tolerance:
         notes.append("No trial met the tolerance. This is the nearest.")
     if search.out_of_time:
         notes.append("The time ran out. A longer search may keep fewer nodes.")
-    notes += [best.ran_on, *[GENERATED_NOTE] * search.judge.samples.generated]
+    notes += limits
     kept = [node.name for node in model.nodes if node.name in best.kept | pinned]
     return Fix(best.model, kept, best.error, search.judge.tolerance, tuple(notes))
 

@@ -5,15 +5,14 @@ from dataclasses import asdict
 from onnxlab.draw.numbers import count
 from onnxlab.model import Model, Source, load
 from onnxlab.precision.bench import Bench
+from onnxlab.precision.caveats import caveats
 from onnxlab.precision.diagnose import Diagnosis, diagnose
 from onnxlab.precision.judge import Judge, Metric
 from onnxlab.precision.report import Report
 from onnxlab.precision.samples import Inputs
 from onnxlab.runtime.devices import find_device
-from onnxlab.runtime.generate import GENERATED_NOTE
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.progress import Progress, reporting, stage
-from onnxlab.runtime.run import ran_on
 
 _COLUMNS = [
     "tensor",
@@ -61,9 +60,10 @@ def compare(
         judge = Judge(reference._ir, inputs, find_device(reference_device), tolerance, metric)
         program = Program(candidate._ir, target, comparable=True)
         verdict = judge.verdict(candidate._ir, program, stage(report, 0.05, 0.15, "Running both models"))
+        limits = list(caveats(judge, verdict.sample, candidate._ir, program))
         judge.release()
         diagnosis = diagnose(Bench(judge, candidate._ir, program, verdict.sample), verdict.error, report)
-    notes = [verdict.symptom, *diagnosis.notes, ran_on(program), *[GENERATED_NOTE] * judge.samples.generated]
+    notes = [verdict.symptom, *diagnosis.notes, *limits]
     if len(judge.samples) > 1:
         notes.append(f"Of {count(len(judge.samples), 'sample')}, the one at index {verdict.sample} is the worst.")
     return _report(verdict.error, judge.tolerance, diagnosis, tuple(filter(None, notes)), candidate)

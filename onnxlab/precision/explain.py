@@ -13,11 +13,24 @@ def explain(evidence: Evidence, suspect: Suspect) -> str:
     pair = suspect.row.pair
     if not suspect.symptoms:
         cause = _amplifies(evidence, suspect.row)
+    elif (
+        evidence.has_body(suspect.row)
+        and suspect.operand is None
+        and not (suspect.row.fit.n_over or suspect.row.fit.n_tiny)
+    ):
+        cause = _inside(suspect.row)
     elif suspect.kind in ("overflow", "underflow"):
         cause = _out_of_range(evidence, suspect) + _consequence(suspect)
     else:
         cause = _inexact(evidence, suspect)
     return f"{pair.node} ({pair.op}) {cause}"
+
+
+def _inside(row: Row) -> str:
+    found = row.agreement
+    tallies = [f"{number:,} {word}" for word, number in (("inf", found.n_inf), ("NaN", found.n_nan)) if number]
+    damage = " and ".join(tallies) or f"an error of {error_text(row.made)}"
+    return f"goes wrong somewhere in its body: given the right inputs, it gives {damage}."
 
 
 def _out_of_range(evidence: Evidence, suspect: Suspect) -> str:
@@ -29,6 +42,9 @@ def _out_of_range(evidence: Evidence, suspect: Suspect) -> str:
         fate = "were clamped" if operand is not None and operand.role == "constant" else "became inf"
         tally = f" {fit.n_over:,} {share} {fate}." if fit.size > 1 else ""
         return f"overflows: {subject} reaches {amount(fit.peak)} and {type_.name} ends at {amount(type_.max)}.{tally}"
+    if operand is not None and operand.role == "constant" and fit.n_zero == fit.size == 1:
+        raised = f"was raised to {amount(type_.smallest)}, where {type_.name} begins"
+        return f"underflows: {subject} is {amount(fit.least)}, and {raised}."
     if fit.n_zero:
         limit, tally = f"has nothing between 0 and {amount(type_.smallest)}", f" {fit.n_zero:,} {share} became 0."
     else:

@@ -94,8 +94,14 @@ class Judge:
     def error(self, expected: Values, found: Values) -> float:
         if self._metric is None:
             return max(self.output_error(name, expected, found[name]) for name in self.outputs)
-        error = float(self._metric(*({name: values[name] for name in self.outputs} for values in (expected, found))))
-        return math.inf if math.isnan(error) else error
+        error = np.asarray(
+            self._metric(*({name: values[name] for name in self.outputs} for values in (expected, found)))
+        )
+        if error.size != 1 or error.dtype.kind not in "fiu":
+            raise InputError(
+                f"`metric` must return one number, lower being better, and returned {error.tolist()!r:.60}."
+            )
+        return math.inf if math.isnan(error.item()) else float(error.item())
 
     def output_error(self, name: str, expected: Values, found: Any) -> float:
         """Part by part where the output is a Concat, or a detector's boxes would hide its dead scores."""

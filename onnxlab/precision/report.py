@@ -53,6 +53,9 @@ class Report:
     def ok(self) -> bool:
         return self.error <= self.tolerance
 
+    def __bool__(self) -> bool:
+        return self.ok
+
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The candidate's graph, coloured by the error that each node makes, and opened at the culprits."""
         from onnxlab.draw.figure import plot_graph

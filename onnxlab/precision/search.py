@@ -9,8 +9,10 @@ from itertools import accumulate
 import onnx_ir as ir
 
 from onnxlab.draw.numbers import count, error_text
+from onnxlab.errors import InputError
 from onnxlab.graph.scopes import common_scope
 from onnxlab.graph.walk import bodies, constant_of, name_of, read_values
+from onnxlab.infer.type_text import LOW
 from onnxlab.model import Model
 from onnxlab.precision.bench import Bench
 from onnxlab.precision.diagnose import diagnose
@@ -18,7 +20,6 @@ from onnxlab.precision.judge import Judge
 from onnxlab.runtime.devices import Device
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.progress import Progress
-from onnxlab.runtime.run import ran_on
 
 _ROUNDS = 4
 _MARGIN = 0.75  # A release may spend this much of the tolerance. The rest is for inputs that nobody tried.
@@ -30,7 +31,6 @@ class Trial:
     model: Model
     error: float
     sample: int
-    ran_on: str
 
 
 class Search:
@@ -56,6 +56,11 @@ class Search:
         nodes = [
             node for node in self._model._ir.graph if node.name not in self._pinned and self._is_cast(node, changed)
         ]
+        if not changed and not self._pinned and not self.judge.program.dtypes.isdisjoint(LOW):
+            raise InputError(
+                "The model is cast already, so it could only be compared with itself. "
+                "Start from its float32 original; in the explorer, assign that to `reference`."
+            )
         names, best = frozenset(map(name_of, nodes)), trial
         for round_ in range(_ROUNDS):
             if trial.error <= self.judge.tolerance or not self._has_time():
@@ -88,7 +93,7 @@ class Search:
         model = self._model.cast(self._dtype.numpy(), keep=kept | self._pinned)
         program = Program(model._ir, self._device, comparable=True)
         verdict = self.judge.verdict(model._ir, program)
-        return Trial(kept, model, verdict.error, verdict.sample, ran_on(program)), program
+        return Trial(kept, model, verdict.error, verdict.sample), program
 
     def _release(self, best: Trial, nodes: list[ir.Node]) -> Trial:
         """Try to cast groups of kept nodes after all, the heaviest first. A group that cannot go is split."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from onnxlab.graph.walk import constant_of, name_of, read_values
+from onnxlab.graph.walk import bodies, constant_of, name_of, read_values
 from onnxlab.infer.type_text import LOW
 from onnxlab.precision.bench import Bench
 from onnxlab.precision.ranges import Fit
@@ -80,6 +80,10 @@ class Evidence:
         overflows = row.agreement.n_inf and row.fit.peak > self.bench.format.max / 2
         return Suspect(row, "overflow" if overflows else self._kind_without_range(row))
 
+    def has_body(self, row: Row) -> bool:
+        node = self._values[row.pair.tensor].producer()
+        return node is not None and (any(bodies(node)) or node.op_identifier() in self.bench.judge.model.functions)
+
     def incoming(self, row: Row) -> float:
         return max((self.rows[name].agreement.error for name in row.pair.sources), default=0.0)
 
@@ -121,6 +125,8 @@ class Evidence:
             fit = operand.fit
             if fit.n_over and kind != "underflow":
                 return Suspect(row, "overflow", operand)
+            if kind == "underflow" and operand.role == "constant" and fit.n_zero == fit.size == 1:
+                return Suspect(row, kind, operand)
             if kind is None and (fit.loss > self.bench.noise or (fit.n_zero and math.isinf(row.made))):
                 return Suspect(row, "underflow", operand)
         return None
@@ -139,6 +145,8 @@ class Evidence:
     def _kind_without_range(self, row: Row) -> str:
         if row.pair.quantized:
             return "quantization"
+        if row.agreement.n_inf and self.has_body(row):
+            return "overflow"
         return "decision" if row.pair.op in _DECIDING or not row.pair.dtype.is_floating_point() else "rounding"
 
 

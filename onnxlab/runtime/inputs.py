@@ -30,6 +30,8 @@ def prepare(model: ir.Model, sample: Sample) -> Values:
     wanted = {name_of(value): value for value in fed_inputs(model.graph)}
     if isinstance(sample, str | os.PathLike):
         sample = _read(Path(sample).expanduser())
+    if isinstance(sample, list | tuple) and sample and isinstance(sample[0], Mapping):
+        raise InputError("This takes one sample, and got a list of them. Pass one mapping from input names to arrays.")
     if not isinstance(sample, Mapping):
         if len(wanted) != 1:
             raise InputError(f"Pass a mapping from input names to arrays. {describe_inputs(model)}")
@@ -81,7 +83,10 @@ def _convert(given: Any, type_: ir.TypeProtocol | None, value: ir.Value) -> Any:
         len(shape) != array.ndim
         or any(isinstance(dim, int) and 0 <= dim != size for dim, size in zip(shape, array.shape, strict=True))
     ):
-        raise ValueError(f"its shape is {shape_text(array.shape)}")
+        is_pile = isinstance(given, list | tuple) and array.ndim == len(shape) + 1
+        raise ValueError(
+            f"its shape is {shape_text(array.shape)}" + " (several samples go in a list of mappings)" * is_pile
+        )
     return _as_dtype(array, type_.dtype)
 
 

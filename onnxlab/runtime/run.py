@@ -26,6 +26,8 @@ class Outputs(Mapping[str, Any]):
         self._values, self.notes = values, notes
 
     def __getitem__(self, name: str) -> Any:
+        if name not in self._values:
+            raise KeyError(f"{name!r}. Outputs go by name, and these are {list(self._values)}.")
         return self._values[name]
 
     def __iter__(self) -> Iterator[str]:

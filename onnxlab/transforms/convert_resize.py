@@ -20,10 +20,11 @@ from onnxlab.graph.names import Namer
 from onnxlab.graph.walk import all_nodes, is_op, name_of
 from onnxlab.graph.weights import Array
 from onnxlab.infer.folding import fold
+from onnxlab.infer.lazy import LazyTypes
 from onnxlab.infer.schemas import opset_of
-from onnxlab.infer.shapes import infer_shapes
 from onnxlab.runtime.devices import CPU
 from onnxlab.runtime.session import Session
+from onnxlab.runtime.signatures import signature
 from onnxlab.transforms.cast_resize_io import RESIZE_OPS
 from onnxlab.transforms.changes import Change, Changes
 
@@ -38,26 +39,26 @@ def convert_resize(model: ir.Model, nodes: Collection[str] | None, to: str) -> C
         raise TransformError(
             f"There is no Resize among the {len(nodes)} chosen nodes. Choose model.select(op='Resize')."
         )
-    shapes, fresh = infer_shapes(model) if resizes else {}, Namer.of(model)
+    shapes, fresh = LazyTypes(model, signature), Namer.of(model)
     return Changes([_Resize(node, opset_of(model.opset_imports), shapes, fresh).convert(to) for node in resizes])
 
 
 class _Resize:
-    def __init__(self, node: ir.Node, opset: int, shapes: dict[str, Shape], fresh: Namer) -> None:
+    def __init__(self, node: ir.Node, opset: int, shapes: LazyTypes, fresh: Namer) -> None:
         self._node, self._opset, self._shapes, self._build = node, opset, shapes, Builder(node, fresh)
         self._axes = node.attributes.get_ints("axes")
 
     def _input(self, index: int) -> ir.Value | None:
         """Opsets 11 and 12 mark an unused input with an empty tensor."""
         value = self._node.inputs[index] if index < len(self._node.inputs) else None
-        return None if value is None or self._shapes.get(name_of(value)) == (0,) else value
+        return None if value is None or self._shapes.shape(value) == (0,) else value
 
     def _refuse(self, cause: str) -> NoReturn:
         raise TransformError(f"{self._node.op_type} {self._node.name!r} {cause}")
 
     def _lengths(self, value: ir.Value | None, count: int) -> Shape:
         """The lengths of `value` along the axes that are resized."""
-        shape = None if value is None else self._shapes.get(name_of(value))
+        shape = None if value is None else self._shapes.shape(value)
         return (None,) * count if shape is None else tuple(shape[axis] for axis in self._axes or range(len(shape)))
 
     def convert(self, to: str) -> Change:

@@ -12,8 +12,10 @@ from onnxlab.errors import InputError
 from onnxlab.precision.autocast import autocast
 from onnxlab.precision.compare import compare
 from onnxlab.precision.samples import Inputs
-from onnxlab.runtime.inputs import Sample
+from onnxlab.runtime.devices import find_device
+from onnxlab.runtime.inputs import Sample, prepare
 from onnxlab.runtime.progress import Progress
+from onnxlab.transforms.cast_resize_io import RESIZE_OPS
 from onnxlab.widgets.findings import findings
 from onnxlab.widgets.history import History, Version, narrow_type
 from onnxlab.widgets.panel import Panel
@@ -33,6 +35,9 @@ class Actions:
     def __init__(self, history: History, screen: Screen, inputs: Inputs | None, device: str, tolerance: float) -> None:
         self._history, self._screen, self._device, self._tolerance = history, screen, device, tolerance
         self._inputs = list(inputs) if isinstance(inputs, Iterator) else inputs  # Every button reads them again.
+        find_device(device)
+        if (sample := self._sample()) is not None:
+            prepare(history.opened._ir, sample)
         self.panel = Panel()
         self.worker = Worker(self.panel.advance)
         self._busy = False
@@ -61,12 +66,14 @@ class Actions:
     def autocast(self, dtype: str) -> None:
         def work(progress: Progress) -> None:
             start = self._history.uncast()
+            widened = any(step.method == "cast_resize_io" for step in self._history.current.steps)
             fix = autocast(
                 start.model,
                 self._inputs,
                 dtype=dtype,
                 device=self._device,
                 tolerance=self._tolerance,
+                keep=start.model.select(op=RESIZE_OPS) if widened else None,
                 progress=progress,
             )
             self._commit(

@@ -8,6 +8,7 @@ import traitlets
 from onnxlab.draw.markup import page, tag
 from onnxlab.draw.outline import Item
 from onnxlab.draw.overlays import dtype_overlay, time_overlay
+from onnxlab.graph.elements import Nodes
 from onnxlab.graph.selection import Selection
 from onnxlab.graph.summary import summary
 from onnxlab.model import Model, Source, load
@@ -31,6 +32,7 @@ class Explorer(w.VBox):  # type: ignore[misc]  # ipywidgets has no types.
 
     def __init__(self, model: Model, inputs: Inputs | None, device: str, tolerance: float) -> None:
         self._history, self._device, self._is_busy = History(model), device, False
+        self._is_picking = False
         self._actions = Actions(self._history, self, inputs, device, tolerance)
         self._toolbar, self._graph = Toolbar(self._actions), GraphView(self._pick)
         self._inspector, self._status = text(page()), text(page())
@@ -75,6 +77,8 @@ class Explorer(w.VBox):  # type: ignore[misc]  # ipywidgets has no types.
     @traitlets.observe("selection")
     def _show_selection(self, change: object = None) -> None:
         nodes = list(self.selection)
+        if change is not None and len(nodes) == 1 and not self._is_picking:
+            self._graph.reveal(nodes[0].name)
         self._graph.mark([node.name for node in nodes])
         self._set_busy(self._is_busy)
         self._inspector.value = str(inspector_page(self._history.current, nodes))
@@ -82,9 +86,17 @@ class Explorer(w.VBox):  # type: ignore[misc]  # ipywidgets has no types.
     def _pick(self, items: list[Item], mode: str) -> None:
         picked = Selection(self.model._catalog, (name for item in items for name in item.nodes))
         if mode == "toggle" and not picked - self.selection:
-            self.selection -= picked
+            self._select(self.selection - picked)
         else:
-            self.selection = picked if mode == "replace" else self.selection | picked
+            self._select(picked if mode == "replace" else self.selection | picked)
+
+    def _select(self, nodes: Nodes) -> None:
+        """Without moving the view, as an assignment from Python does for a single node."""
+        self._is_picking = True
+        try:
+            self.selection = nodes
+        finally:
+            self._is_picking = False
 
     def _reveal(self, node: str) -> None:
         self._graph.reveal(node)
@@ -103,7 +115,7 @@ class Explorer(w.VBox):  # type: ignore[misc]  # ipywidgets has no types.
             overlays["time"] = time_overlay(version.profile._times_by("node"))
         self._graph.show(network, overlays, colouring)
         self.set_trait("model", version.model)
-        self.selection = [node.name for node in self.selection or () if node.name in network]
+        self._select([node.name for node in self.selection or () if node.name in network])
         self._show_selection()
         name = network.graph["name"] or "Model"
         self._status.value = str(page(tag("b", name), f" {summary(version.model._ir)}. Device: {self._device}."))

@@ -6,11 +6,11 @@ from functools import partial
 
 import ipywidgets as w
 
-from onnxlab.draw.markup import aside, first, line, page
+from onnxlab.draw.markup import aside, first, line, page, tag
 from onnxlab.draw.numbers import count
 from onnxlab.draw.pages import finding, verdict
 from onnxlab.precision.report import Report
-from onnxlab.widgets.controls import button, row
+from onnxlab.widgets.controls import button, row, text
 
 Keep = Callable[[Sequence[str]], None]
 
@@ -20,15 +20,17 @@ def findings(report: Report, reveal: Callable[[str], None], keep: Keep | None) -
     symptoms = int(math.isinf(report.error))  # The first note then says what is wrong with the outputs.
     parts: list[w.Widget | str] = [page(verdict(report.error, report.tolerance), map(line, report.notes[:symptoms]))]
     mendable = [culprit for culprit in report.culprits if culprit.kind != "quantization" and culprit.keep]
+    if len(report.culprits) > 1:
+        nodes = [node for culprit in mendable for node in culprit.keep]
+        tally = text(page(tag("b", count(len(report.culprits), "finding"))))
+        every = (
+            [button("Mend all", "Keep what each of the findings needs", partial(keep, nodes))] if keep and nodes else []
+        )
+        parts.append(row(tally, *every))
     for culprit in report.culprits:
         buttons = [button("Show", "Bring this node into view", partial(reveal, culprit.node))]
         if keep is not None and culprit in mendable:
             tip = f"Cast again, without {count(len(culprit.keep), 'node')}: {first(culprit.keep, 6)}"
             buttons.insert(0, button("Keep in float32", tip, partial(keep, culprit.keep), "primary"))
         parts += [page(finding(culprit.message)), row(*buttons)]
-    if keep is not None and len(mendable) > 1:
-        nodes = [node for culprit in mendable for node in culprit.keep]
-        parts.append(
-            row(button(f"Mend all {len(mendable)}", "Keep what each of the findings needs", partial(keep, nodes)))
-        )
     return [*parts, page(map(aside, report.notes[symptoms:]))]

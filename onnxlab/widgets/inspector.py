@@ -35,9 +35,9 @@ def _heading(text: str) -> Html:
     return tag("div", text, class_="onnxlab-heading")
 
 
-def _section(title: str, rows: Sequence[tuple[str, str]]) -> Html:
+def _section(title: str, rows: Sequence[tuple[str, ...]]) -> Html:
     more = aside(f"and {len(rows) - _MOST_ROWS:,} more") if len(rows) > _MOST_ROWS else ""
-    return join(_heading(title), table(["", ""], rows[:_MOST_ROWS]), more) if rows else Html()
+    return join(_heading(title), table([""] * len(rows[0]), rows[:_MOST_ROWS]), more) if rows else Html()
 
 
 def _operators(nodes: Sequence[Node]) -> Html:
@@ -48,9 +48,8 @@ def _operators(nodes: Sequence[Node]) -> Html:
 def _model(model: Model) -> Iterator[Html]:
     """With the declared types, because inferring shapes takes too long for the first picture."""
     for title, tensors in (("Inputs", model.inputs), ("Outputs", model.outputs)):
-        yield _section(
-            title, [(tensor.name, _dtype(tensor) + shape_text(tensor._declared_shape)) for tensor in tensors]
-        )
+        types = ((_dtype(tensor) + shape_text(tensor._declared_shape)).replace(",", ", ") for tensor in tensors)
+        yield _section(title, [(join(tag("b", t.name), " ", type_),) for t, type_ in zip(tensors, types, strict=True)])
     yield _operators(model.nodes)
 
 
@@ -73,8 +72,8 @@ def _node(version: Version, node: Node) -> Iterator[Html]:
 
 
 def _unwrapped(doc: str) -> str:
-    """Without the line breaks inside sentences, which were made for a wider page. Code keeps its own."""
-    parts = inspect.cleandoc(doc).split("```")
+    """Without Markdown's bold and links, and without the line breaks inside sentences. Code keeps its own."""
+    parts = re.sub(r"\*\*(\w[^*]*)\*\*|\[([^]]+)\]\([^)]+\.md[^)]*\)", r"\1\2", inspect.cleandoc(doc)).split("```")
     return "".join(part if i % 2 else re.sub(r"(?<=\S) *\n(?=[\w`(\"'])", " ", part) for i, part in enumerate(parts))
 
 

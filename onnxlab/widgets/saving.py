@@ -27,6 +27,9 @@ def save_form(history: History, write: Callable[[Path], None]) -> list[w.Widget]
         note.value = str(page(aside(f"In {Path.cwd()}, unless the path says otherwise.")))
 
     def press() -> None:
+        if not path().parent.is_dir():
+            note.value = str(page(f"There is no folder {path().parent}."))
+            return
         if not path().is_file() or path() in confirmed:
             write(path())
             return
@@ -36,6 +39,7 @@ def save_form(history: History, write: Callable[[Path], None]) -> list[w.Widget]
 
     go = button("", "Write the model as it is now", press)
     field.observe(lambda _: ask(), "value")
+    field.on_msg(lambda _, message, buffers: press() if message.get("event") == "submit" else None)
     ask()
     return [row(field, go), note]
 

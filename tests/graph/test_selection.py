@@ -20,6 +20,7 @@ MODEL = parse("""g (float[2] x) => (float[2] y, int64[1] s) {
         ({"op": "Relu"}, ["/enc/layer.1/Relu", "/enc/layer.10/Relu"]),
         ({"op": ["Neg", "Shape"]}, ["/dec/enc/Neg", "size"]),
         ({"name": "*.10/*"}, ["/enc/layer.10/Relu"]),
+        ({"scope": ["dec", "layer.1"], "name": ["*Neg", "size"]}, ["/dec/enc/Neg"]),
         ({"scope": "layer.1"}, ["/enc/layer.1/Relu"]),
         ({"scope": "enc", "op": "Neg"}, ["/dec/enc/Neg"]),
         ({"scope": "/enc", "op": "Neg"}, []),
@@ -55,3 +56,10 @@ def test_the_newer_exporter_s_namespace_gives_the_scope():
     namespace = ": Net/blocks.0: Block/blocks.0.act: ReLU/relu: aten.relu.default"
     proto.graph.node[3].metadata_props.add(key="namespace", value=namespace)
     assert names(ol.load(proto).select(scope="/blocks.0/act")) == ["size"]
+
+
+def test_a_misspelt_operator_warns_and_an_absent_one_does_not(recwarn):
+    assert not MODEL.select(op="Selu")
+    assert not recwarn
+    with pytest.warns(match="Did you mean 'Relu'"):
+        assert not MODEL.select(op="relu")

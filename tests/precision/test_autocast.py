@@ -33,3 +33,14 @@ def test_without_time_it_gives_its_best_and_says_that_it_is_not_ok(block):
 def test_bfloat16_has_the_range_that_float16_lacks(block):
     fix = ol.autocast(*block, dtype="bfloat16", tolerance=5e-2)
     assert (fix.ok, fix.kept) == (True, [])
+
+
+def test_a_model_that_is_cast_already_is_refused(block):
+    with pytest.raises(ol.InputError, match="float32 original"):
+        ol.autocast(block.model.cast("float16"), block.inputs)
+
+
+def test_a_tolerance_that_float16_cannot_meet_keeps_everything(block):
+    fix = ol.autocast(*block, tolerance=1e-7)
+    assert fix.ok
+    assert not fix.model.select(dtype="float16")

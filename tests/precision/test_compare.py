@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import onnxlab as ol
-from tests.support.models import CASES, cases, distance, header, in_reference, in_runtime, parse, sample
+from tests.support.models import CASES, cases, distance, header, in_reference, in_runtime, loads, parse, sample
 
 SQUARE = parse("g (float[N] x) => (float[N] y) { [square] s = Mul (x, x) [root] y = Sqrt (s) }")
 HALF = SQUARE.cast("float16")
@@ -119,3 +119,44 @@ def test_what_progress_raises_stops_the_work(block):
 def test_the_picture_shows_where_a_fault_strikes_and_plays_down_a_harmless_one(case, node, text):
     model = ol.load(CASES / "precision" / f"{case}.onnxtxt")
     assert ol.compare(model, model.cast("float16"), sample(model))._overlay().paint([node])[1] == text
+
+
+def test_a_report_is_true_only_if_it_is_ok():
+    assert ol.compare(SQUARE, HALF, [1.0])
+    assert not ol.compare(SQUARE, HALF, [400.0])
+
+
+@pytest.mark.parametrize(
+    ("reference", "x", "note"),
+    [(HALF, [400.0], "in 16 bits too"), (SQUARE, [math.nan], "NaN or inf in 1 of 1"), (SQUARE, [], "is empty")],
+)
+def test_a_comparison_that_proves_little_says_so(reference, x, note):
+    assert note in " ".join(ol.compare(reference, HALF, {"x": x}).notes)
+
+
+def test_a_candidate_that_runs_only_under_emulation_is_pointed_out():
+    model = parse("""g (float[2,4] x) => (float[2,4] y) <int64[1] last = {-1}, float16 two = {16384},
+        float16 eps = {5145},
+        float16[4] gain = {15360, 15360, 15360, 15360}, float16[4] bias = {0, 0, 0, 0}> {
+        a = Cast <to = 10> (x) m = ReduceMean (a, last) c = Sub (a, m) p = Pow (c, two) v = ReduceMean (p, last)
+        e = Add (v, eps) r = Sqrt (e) d = Div (c, r) s = Mul (d, gain) h = Add (s, bias) y = Cast <to = 1> (h) }""")
+    assert ("cannot load" in " ".join(ol.compare(model.cast("float32"), model).notes)) == (not loads(model))
+
+
+def test_an_overflow_in_a_function_is_laid_at_its_call():
+    model = parse("""g (float[2] x) => (float[2] y) { [call] y = local.F (x) }
+        <domain: "local", opset_import: ["" : 18]> F (q) => (r) { t = Mul (q, q) r = Sqrt (t) }""")
+    (culprit,) = ol.compare(model, model.cast("float16"), [300, 1]).culprits
+    assert (culprit.node, culprit.kind) == ("call", "overflow")
+    assert "in its body: given the right inputs, it gives 1 inf" in culprit.message
+
+
+def test_a_constant_that_was_raised_is_named_as_the_cause():
+    model = parse("g (float[2] x) => (float[2] y) <float tiny = {1e-12}> { y = Mul (x, tiny) }")
+    (culprit,) = ol.compare(model, model.cast("float16"), [100, 200]).culprits
+    assert "its constant 'tiny' is 1e-12, and was raised to 5.96e-8" in culprit.message
+
+
+def test_a_metric_that_gives_no_number_is_refused():
+    with pytest.raises(ol.InputError, match="one number"):
+        ol.compare(SQUARE, HALF, [1.0, 2.0], metric=lambda a, b: a["y"] - b["y"])

@@ -69,3 +69,11 @@ def distance(expected, found):
 
 def names(nodes):
     return [node.name for node in nodes]
+
+
+def loads(source):
+    try:
+        session(source)
+    except Exception:  # ONNX Runtime's errors have no common base.
+        return False
+    return True

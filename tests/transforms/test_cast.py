@@ -1,3 +1,4 @@
+import itertools
 from collections import Counter
 
 import numpy as np
@@ -92,3 +93,22 @@ def test_any_chain_of_partial_casts_is_valid_and_close(model, data):
     assert_agrees(model, cast, in_reference)
     casts = Counter((node.inputs[0].name, node.attributes["to"]) for node in cast.select(op="Cast"))
     assert max(casts.values(), default=1) == 1
+
+
+NORM = parse("""g (float[2,4] x) => (float[2,4] y)
+    <int64[1] last = {-1}, float two = {2}, float eps = {1e-3},
+     float[4] gain = {1, 2, 1, 0.5}, float[4] bias = {0, 1, 0, 1}> {
+    [before] a = Exp (x)
+    [centre] m = ReduceMean (a, last) [centre] c = Sub (a, m)
+    [spread] p = Pow (c, two) [spread] v = ReduceMean (p, last) [spread] e = Add (v, eps) [spread] r = Sqrt (e)
+    [spread] d = Div (c, r)
+    [affine] s = Mul (d, gain) [affine] y = Add (s, bias) }""")
+
+
+@pytest.mark.parametrize("chosen", list(itertools.product([False, True], repeat=4)))
+def test_onnx_runtime_loads_a_spelled_out_layer_norm_wherever_casts_cut_it(chosen):
+    parts = itertools.compress(["before", "centre*", "spread*", "affine*"], chosen)
+    half = NORM.cast("float16", NORM.select(name=parts))
+    assert_agrees(NORM, half)
+    assert ol.compare(NORM, half, sample(NORM)).ok
+    assert names(half.cast("float32").nodes) == names(NORM.nodes)

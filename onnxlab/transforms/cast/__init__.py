@@ -13,6 +13,7 @@ from onnxlab.infer.schemas import opset_of
 from onnxlab.infer.type_text import FLOATS
 from onnxlab.runtime.signatures import signature
 from onnxlab.transforms.cast.apply import apply_plan
+from onnxlab.transforms.cast.guards import remove_guards
 from onnxlab.transforms.cast.plan import make_plan
 from onnxlab.transforms.cast.targets import resolve_targets
 from onnxlab.transforms.changes import Changes
@@ -24,11 +25,12 @@ def cast(
     model: ir.Model, dtype: ir.DataType, nodes: Collection[str] | None, keep: Collection[str], *, keep_io: bool
 ) -> Changes:
     """Make `nodes` (all, if `None`), less `keep`, compute in `dtype`, wherever their schemas allow it."""
+    guards = remove_guards(model)
     targets = resolve_targets(model, nodes, keep)
     plan = make_plan(model, infer_types(model, signature), dtype, targets)
     if plan.converted:
         _require_cast_operator(model, dtype)
-    return Changes([*plan.records(), *apply_plan(model, plan, keep_io=keep_io)])
+    return Changes([*plan.records(), *(c for c in apply_plan(model, plan, keep_io=keep_io) if c.node not in guards)])
 
 
 def _require_cast_operator(model: ir.Model, dtype: ir.DataType) -> None:

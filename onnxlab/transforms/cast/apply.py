@@ -13,6 +13,7 @@ from onnxlab.infer.ties import Use
 from onnxlab.infer.type_text import FLOATS, element, is_tensor, to_ir, with_element
 from onnxlab.transforms.cast.constants import clamping, convert
 from onnxlab.transforms.cast.groups import is_bridge, is_indifferent
+from onnxlab.transforms.cast.guards import add_guards
 from onnxlab.transforms.cast.plan import Plan
 from onnxlab.transforms.changes import Change
 
@@ -27,19 +28,19 @@ def apply_plan(model: ir.Model, plan: Plan, *, keep_io: bool) -> list[Change]:
     rewrite.retype_sources(inputs=not keep_io)
     rewrite.drop_idle_bridges()
     rewrite.insert_casts()
-    return rewrite.records
+    return [*rewrite.records, *add_guards(model, rewrite.dtypes, rewrite.fresh)]
 
 
 class _Rewrite:
     def __init__(self, model: ir.Model, plan: Plan) -> None:
-        self._model, self._plan, self._fresh = model, plan, Namer.of(model)
+        self._model, self._plan, self.fresh = model, plan, Namer.of(model)
         self._graphs = list(all_graphs(model))
         self.records: list[Change] = []
-        self._dtypes = {
+        self.dtypes = {
             value: dtype for value, type_ in plan.types.items() if (dtype := element(type_)) in FLOATS and dtype
         }
         """What each float value holds."""
-        self._wanted = {use: self._dtypes[use.value] for use in self._float_uses() if not is_indifferent(use)}
+        self._wanted = {use: self.dtypes[use.value] for use in self._float_uses() if not is_indifferent(use)}
         """What each use must be given. Unless the plan says otherwise, that is what it had."""
         self._changed = {use for group in plan.converted for use in group.reads if use in self._wanted}
         self._wanted.update(dict.fromkeys(self._changed, plan.dtype))
@@ -51,11 +52,11 @@ class _Rewrite:
             owners: list[ir.Node | ir.Graph] = [*graph, graph]
             for owner in owners:
                 for index, value in enumerate(owner.inputs if isinstance(owner, ir.Node) else owner.outputs):
-                    if value is not None and value in self._dtypes and is_tensor(self._plan.types[value]):
+                    if value is not None and value in self.dtypes and is_tensor(self._plan.types[value]):
                         yield Use(owner, index)
 
     def _retype(self, value: ir.Value) -> None:
-        self._dtypes[value] = self._plan.dtype
+        self.dtypes[value] = self._plan.dtype
         if value.type is not None:
             value.type = to_ir(with_element(self._plan.types[value], self._plan.dtype))
 
@@ -83,7 +84,7 @@ class _Rewrite:
             use = Use(graph, index)
             source = self._origin(use) if use in self._wanted else value
             computed = source.producer() is not None and constant_of(source) is None
-            if self._wanted.get(use, plan.dtype) != plan.dtype and (self._dtypes[source] == plan.dtype or not computed):
+            if self._wanted.get(use, plan.dtype) != plan.dtype and (self.dtypes[source] == plan.dtype or not computed):
                 self._wanted[use] = plan.dtype
                 self._changed.add(use)
 
@@ -101,7 +102,7 @@ class _Rewrite:
         use.read(value)
         if isinstance(use.owner, ir.Graph) and old is not value:
             value.shape = value.shape if old.shape is None else old.shape
-            value.type = None if old.type is None else ir.TensorType(self._dtypes[value])
+            value.type = None if old.type is None else ir.TensorType(self.dtypes[value])
             if use.owner is self._model.graph and not old.is_graph_output():
                 swap_names(old, value)
 
@@ -126,14 +127,14 @@ class _Rewrite:
         for use in self._wanted:
             readers.setdefault(use.value, []).append(use)
         for value in [value for graph in self._graphs for value in defined_values(graph)]:
-            if self._dtypes.get(value, plan.dtype) == plan.dtype or not is_tensor(plan.types[value]):
+            if self.dtypes.get(value, plan.dtype) == plan.dtype or not is_tensor(plan.types[value]):
                 continue
             tensor, producer, uses = constant_of(value), value.producer(), readers.get(value, [])
             is_input = inputs and tensor is None and value.is_graph_input() and value.graph is self._model.graph
             if not is_input and (tensor is None or self._changed.isdisjoint(uses) or producer in plan.targets.kept):
                 continue
             casts = [node for node in value.consumers() if is_op(node, "Cast", "CastLike") and node.inputs[0] is value]
-            wanted = {self._wanted[use] for use in uses} | {self._dtypes.get(node.outputs[0]) for node in casts}
+            wanted = {self._wanted[use] for use in uses} | {self.dtypes.get(node.outputs[0]) for node in casts}
             if wanted - {plan.dtype}:
                 continue
             self._retype(value)
@@ -152,7 +153,7 @@ class _Rewrite:
         for bridge in list(self._bridges):
             source, result, graph = bridge.inputs[0], bridge.outputs[0], bridge.graph
             assert source is not None and graph is not None
-            if self._dtypes[source] == self._dtypes[result] and (
+            if self.dtypes[source] == self.dtypes[result] and (
                 not result.is_graph_output() or _can_be_output(source, graph)
             ):
                 for index in [i for i, output in enumerate(graph.outputs) if output is result]:
@@ -164,7 +165,7 @@ class _Rewrite:
         supplied: dict[tuple[ir.Value, ir.DataType], ir.Value] = {}
         for use, dtype in self._wanted.items():
             source = use.value
-            if self._dtypes[source] == dtype:
+            if self.dtypes[source] == dtype:
                 continue
             if use.owner is self._model.graph and source.producer() is None:
                 # An output that is an input or a weight has no name of its own to give a Cast.
@@ -181,16 +182,16 @@ class _Rewrite:
         else:
             node = self._existing_cast(source, dtype) or ir.node("Cast", [source], {"to": int(dtype)})
         if node.graph is None:
-            node.name = self._fresh(f"{name_of(producer or source)}_to_{suffix}")
-            node.outputs[0].name = self._fresh(f"{name_of(source)}_{suffix}")
+            node.name = self.fresh(f"{name_of(producer or source)}_to_{suffix}")
+            node.outputs[0].name = self.fresh(f"{name_of(source)}_{suffix}")
             node.metadata_props.update(scope_metadata(producer))
         insert_after_source(source, node)
-        self._dtypes[node.outputs[0]] = dtype
+        self.dtypes[node.outputs[0]] = dtype
         return node.outputs[0]
 
     def _existing_cast(self, source: ir.Value, dtype: ir.DataType) -> ir.Node | None:
         for node in source.consumers():
-            fits = is_op(node, "Cast") and node.graph is source.graph and self._dtypes.get(node.outputs[0]) == dtype
+            fits = is_op(node, "Cast") and node.graph is source.graph and self.dtypes.get(node.outputs[0]) == dtype
             if fits and not (source.is_graph_output() and node.outputs[0].is_graph_output()):
                 return node
         return None

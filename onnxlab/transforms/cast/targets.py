@@ -7,8 +7,8 @@ import onnx_ir as ir
 
 from onnxlab.errors import TransformError
 from onnxlab.graph.names import Namer
-from onnxlab.graph.walk import bodies, defined_values, name_of, nested_graphs
-from onnxlab.infer.dtypes import Inference, ValueTypes, call_attributes
+from onnxlab.graph.walk import bodies, call_attributes, defined_values, name_of, nested_graphs
+from onnxlab.infer.dtypes import Inference, ValueTypes
 from onnxlab.runtime.signatures import signature
 
 

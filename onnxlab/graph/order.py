@@ -1,0 +1,41 @@
+"""The order of a graph's nodes, and what can keep it from having one."""
+
+import networkx as nx
+import onnx_ir as ir
+
+from onnxlab.graph.walk import read_values
+
+
+def is_loose(value: ir.Value) -> bool:
+    return value.producer() is None and not value.is_graph_input() and not value.is_initializer()
+
+
+def sorted_nodes(graph: ir.Graph) -> list[ir.Node]:
+    """Each after those that it reads, as far as cycles allow."""
+    knots = _knots(graph)
+    return list(graph) if knots is None else [node for knot in knots for node in knot]
+
+
+def cycles(graph: ir.Graph) -> list[list[ir.Node]]:
+    """Each set of nodes that wait for each other."""
+    return [knot for knot in _knots(graph) or () if len(knot) > 1 or knot[0] in _sources(knot[0])]
+
+
+def _sources(node: ir.Node) -> list[ir.Node]:
+    return [
+        source for value in read_values(node) if (source := value.producer()) is not None and source.graph is node.graph
+    ]
+
+
+def _knots(graph: ir.Graph) -> list[list[ir.Node]] | None:
+    """The strongly connected sets in order, or `None` if the graph is sorted as it is."""
+    nodes = list(graph)
+    position = {node: index for index, node in enumerate(nodes)}
+    edges = [(position[source], index) for index, node in enumerate(nodes) for source in _sources(node)]
+    if all(source < reader for source, reader in edges):
+        return None
+    flow = nx.DiGraph(edges)
+    flow.add_nodes_from(range(len(nodes)))
+    knots = nx.condensation(flow)
+    order = nx.lexicographical_topological_sort(knots, key=lambda knot: min(knots.nodes[knot]["members"]))
+    return [[nodes[index] for index in sorted(knots.nodes[knot]["members"])] for knot in order]

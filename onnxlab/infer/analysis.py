@@ -1,0 +1,208 @@
+"""One pass through a model, node by node, that gives every tensor's type and every node's problem.
+
+It goes on after a problem, with what the model declares, so that one fault neither hides nor causes others.
+"""
+
+from collections import ChainMap
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import onnx
+import onnx_ir as ir
+from onnx_shape_inference import ShapeInferenceContext
+
+from onnxlab.errors import InferenceError
+from onnxlab.graph.order import sorted_nodes
+from onnxlab.graph.walk import bodies, call_attributes, constant_of, is_op, name_of
+from onnxlab.infer import control, facts, operators
+from onnxlab.infer.facts import Fact
+from onnxlab.infer.rules import Rules, rules_of
+from onnxlab.infer.schemas import Signatures, onnx_schema, opset_of
+from onnxlab.infer.symbols import by_symbols
+
+Inputs = list[Fact | None]
+Hook = Callable[[ir.Node, Inputs], None]
+"""Sees a node of the main graph before it is inferred, and may replace the facts that it reads."""
+
+
+@dataclass(frozen=True)
+class _Frame:
+    known: ChainMap[ir.Value, Fact | None]
+    """`None` for a function's input that the call omits."""
+    symbols: ShapeInferenceContext
+    attributes: Mapping[str, ir.Attr]
+    calls: tuple[ir.Node, ...] = ()
+    is_skipped: bool = False
+
+
+class Analysis:
+    def __init__(
+        self, functions: Mapping[ir.OperatorIdentifier, ir.Function], rules: Rules, signatures: Signatures
+    ) -> None:
+        self._functions, self._rules, self._signatures = functions, rules, signatures
+        self.facts: dict[ir.Value, Fact] = {}
+        """A function's body has those of its first call."""
+        self.problems: dict[ir.Node, str] = {}
+        self.misdeclared: dict[ir.Value, str] = {}
+        """The tensors whose declared type is not the one that they have."""
+        self._hook: Hook | None = None
+
+    @classmethod
+    def of(
+        cls, model: ir.Model, signatures: Signatures, inputs: Mapping[ir.Value, Fact] = {}, hook: Hook | None = None
+    ) -> "Analysis":
+        """`inputs` take the place of the declared ones."""
+        analysis = cls(model.functions, rules_of(model), signatures)
+        analysis._hook = hook
+        frame = _Frame(ChainMap(), ShapeInferenceContext(model.opset_imports), {})
+        analysis._graph(
+            model.graph, [inputs.get(value) or facts.declared(value) for value in model.graph.inputs], frame
+        )
+        return analysis
+
+    def function(self, function: ir.Function, inputs: Inputs, attributes: Mapping[str, ir.Attr]) -> list[Fact]:
+        frame = _Frame(ChainMap(), ShapeInferenceContext(function.opset_imports), {**function.attributes, **attributes})
+        return self._graph(function.graph, inputs, frame)
+
+    def _graph(self, graph: ir.Graph, inputs: Inputs, frame: _Frame) -> list[Fact]:
+        for value, fact in zip(graph.inputs, [*inputs, *[None] * len(graph.inputs)], strict=False):
+            frame.known[value] = None
+            if fact is not None:
+                self._learn(value, fact, frame, compare=False)
+        for weight in graph.initializers.values():
+            if weight.const_value is not None:
+                self._learn(weight, facts.of_constant(weight.name, weight.const_value), frame)
+        for node in sorted_nodes(graph):
+            read = [None if value is None else self._read(value, frame) for value in node.inputs]
+            if self._hook is not None and not frame.calls and len(frame.known.maps) == 1:
+                self._hook(node, read)
+            try:
+                found = self._node(node, read, frame)
+            except InferenceError as error:
+                self._report(node, str(error), frame)
+                found = []
+            for value, fact in zip(node.outputs, [*found, *(Fact() for _ in node.outputs)], strict=False):
+                if value.name:
+                    self._learn(value, fact, frame)
+        return [self._read(value, frame) or Fact() for value in graph.outputs]
+
+    def _read(self, value: ir.Value, frame: _Frame) -> Fact | None:
+        if value not in frame.known:  # A loose end, or a cycle.
+            self._learn(value, Fact(), frame)
+        return frame.known[value]
+
+    def _learn(self, value: ir.Value, fact: Fact, frame: _Frame, *, compare: bool = True) -> None:
+        """A function's declarations hold for one of its calls at most, so they are passed over."""
+        fact.name = fact.name or value.name
+        if compare and not frame.calls and (value.type is not None or value.shape is not None):
+            declared = facts.declared(value)
+            if not facts.contradicts(fact, declared):
+                facts.refine(fact, declared)
+            elif not frame.is_skipped:
+                self.misdeclared[value] = (
+                    f"{value.name!r} is declared {facts.text_of(declared)}, and is {facts.text_of(fact)}."
+                )
+        frame.symbols.name_anonymous_dims(fact)
+        frame.known[value] = fact
+        self.facts.setdefault(value, fact)
+
+    def _report(self, node: ir.Node, message: str, frame: _Frame) -> None:
+        if not frame.is_skipped:
+            self.problems.setdefault(node, message + "".join(f" In the call {c.name!r}." for c in frame.calls[-1:]))
+
+    def _node(self, node: ir.Node, read: Inputs, frame: _Frame) -> Sequence[Fact]:
+        attributes = call_attributes(node, frame.attributes)
+        while read and read[-1] is None:
+            read.pop()
+        if (function := self._functions.get(node.op_identifier())) is not None:
+            return self._call(node, function, read, attributes, frame)
+        if is_op(node, "Constant") and node.outputs and (tensor := constant_of(node.outputs[0])) is not None:
+            return [facts.of_constant(node.outputs[0].name, tensor)]
+        plain = [attribute for attribute in attributes.values() if not isinstance(attribute.value, ir.Graph)]
+        outputs = [Fact(name=name_of(value)) for value in node.outputs]
+        stand_in = ir.Node(node.domain, node.op_type, read, plain, outputs=outputs, name=node.name)
+        before = len(self.problems)
+        results = {name: self._body(stand_in, name, body, frame) for name, body in bodies(node)}
+        if (rule := self._rules.get((node.domain, node.op_type))) is not None:
+            return operators.by_rule(stand_in, rule)
+        proto = ir.serde.serialize_node(stand_in)
+        live = [result for name, result in results.items() if not control.is_skipped(stand_in, name)]
+        for name, body in bodies(node):
+            result = live[0] if control.is_skipped(stand_in, name) and live else results[name]
+            proto.attribute.append(onnx.helper.make_attribute(name, control.stub(body, result)))
+        if len(self.problems) > before or any(fact.type is None for result in live for fact in result):
+            return []
+        return self._operator(node, stand_in, proto, control.carried_out(stand_in, results), frame)
+
+    def _operator(
+        self, node: ir.Node, stand_in: ir.Node, proto: onnx.NodeProto, more: Sequence[Fact], frame: _Frame
+    ) -> Sequence[Fact]:
+        opsets = frame.symbols.opset_imports
+        opset = opset_of(opsets, node.domain)
+        signature = self._signatures(node.domain, node.op_type, opset)
+        try:
+            operators.require_known(stand_in, opsets, signature)
+        except InferenceError as error:
+            self._report(node, str(error), frame)  # ONNX Runtime may still know its types.
+        else:
+            if onnx_schema(node.domain, node.op_type, opset) is not None and not any(bodies(node)):
+                operators.verify(proto, opsets)
+        tied = [] if signature is None else operators.by_signature(stand_in, opset, signature)
+        try:
+            certain = operators.by_onnx(stand_in, proto, opsets)
+        except InferenceError as error:
+            self._report(node, str(error), frame)
+            # A runtime may take the node all the same, and the rank is then enough for what follows.
+            for fact, guess in zip(tied, by_symbols(stand_in, frame.symbols), strict=False):
+                fact.shape = None if guess.shape is None else ir.Shape([None] * len(guess.shape))
+            return tied
+        if is_op(node, "Constant") and (tensor := constant_of(stand_in.outputs[0])) is not None:
+            return [facts.of_constant(node.outputs[0].name, tensor)]  # Its value came from the function's call.
+        found = list(stand_in.outputs if any(bodies(node)) else by_symbols(stand_in, frame.symbols))
+        for index, fact in enumerate(certain):
+            if facts.contradicts(found[index], fact):
+                found[index] = fact
+            for other in (fact, *tied[index : index + 1], *more[index : index + 1]):
+                facts.refine(found[index], other)
+        return found
+
+    def _body(self, node: ir.Node, attribute: str, body: ir.Graph, frame: _Frame) -> list[Fact]:
+        inputs: Inputs = []
+        for value, handed in zip(body.inputs, control.handed_in(node, body), strict=True):
+            inputs.append(fact := facts.declared(value))
+            facts.refine(fact, handed)
+        is_skipped = frame.is_skipped or control.is_skipped(node, attribute)
+        return self._graph(
+            body, inputs, _Frame(frame.known.new_child(), frame.symbols, frame.attributes, frame.calls, is_skipped)
+        )
+
+    def _call(
+        self, node: ir.Node, function: ir.Function, read: Inputs, attributes: Mapping[str, ir.Attr], frame: _Frame
+    ) -> list[Fact]:
+        if any(call.op_identifier() == node.op_identifier() for call in frame.calls):
+            raise InferenceError(f"Function {function.name!r} calls itself, which ONNX forbids.")
+        for what, has, most in (
+            ("in", len(read), len(function.inputs)),
+            ("out", len(node.outputs), len(function.outputs)),
+        ):
+            if has > most:
+                raise InferenceError(f"It has {has} {what}puts, and function {function.name!r} has {most}.")
+        symbols = frame.symbols.create_child(function.opset_imports)
+        inner = _Frame(
+            ChainMap(), symbols, {**function.attributes, **attributes}, (*frame.calls, node), frame.is_skipped
+        )
+        given = [
+            fact and _renamed(fact, value, frame.symbols, symbols)
+            for fact, value in zip(read, function.inputs, strict=False)
+        ]
+        results = self._graph(function.graph, given, inner)
+        return [
+            _renamed(fact, value, symbols, frame.symbols) for fact, value in zip(results, node.outputs, strict=False)
+        ]
+
+
+def _renamed(fact: Fact, value: ir.Value, source: ShapeInferenceContext, target: ShapeInferenceContext) -> Fact:
+    copy = Fact(name=value.name, type=fact.type, shape=fact.shape, const_value=fact.const_value)
+    if fact.const_value is None and (contents := source.get_symbolic_value(fact)) is not None:
+        target.set_symbolic_value(copy, contents)
+    return copy

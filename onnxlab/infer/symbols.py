@@ -1,0 +1,54 @@
+"""Shapes with symbols in them, from onnx-shape-inference, without the guesses that its version 0.4 makes.
+
+ONNX's own inference knows more operators and judges what is an error; this one follows symbols further, also through
+the values of shape tensors. Each gets the best that either has found so far, which reaches further than both do apart.
+"""
+
+import contextlib
+from collections.abc import Sequence
+
+import onnx_ir as ir
+from onnx_shape_inference import ShapeInferenceContext, registry
+
+from onnxlab.graph.walk import is_op
+from onnxlab.infer.facts import Fact
+from onnxlab.infer.schemas import onnx_schema
+
+
+def by_symbols(node: ir.Node, context: ShapeInferenceContext) -> Sequence[Fact]:
+    """The outputs of `node`, which reads facts, filled in. `context` remembers the symbols that they hold."""
+    registry.collect()
+    opset = context.get_opset_version(node.domain)
+    rule = registry.get(node.domain, node.op_type, version=opset)
+    if rule is not None and not _would_guess(node):
+        with contextlib.suppress(Exception):  # A rule raises whatever it runs into, and ONNX has judged the node.
+            rule(context, node)
+    if node.outputs and (shape := node.outputs[0].shape) is not None:
+        doubtful = _doubtful_axes(node, shape, opset)
+        node.outputs[0].shape = ir.Shape([None if axis in doubtful else dim for axis, dim in enumerate(shape)])
+    for fact in node.outputs[3:] if is_op(node, "Attention") else ():
+        fact.shape = None
+    return node.outputs
+
+
+def _would_guess(node: ir.Node) -> bool:
+    second = node.inputs[1] if len(node.inputs) > 1 else None
+    if is_op(node, "Split", "Squeeze") and second is not None:
+        return second.const_value is None
+    if is_op(node, "Resize"):
+        return node.attributes.get_string("keep_aspect_ratio_policy", "stretch") != "stretch"
+    return is_op(node, "MelWeightMatrix") or (is_op(node, "Squeeze") and "axes" not in node.attributes)
+
+
+def _doubtful_axes(node: ir.Node, shape: ir.Shape, opset: int) -> set[int]:
+    shapes = [fact.shape for fact in node.inputs if fact is not None and fact.shape is not None]
+    if is_op(node, "Slice") and node.inputs[0] is not None and (source := node.inputs[0].shape) is not None:
+        # It takes an open axis to be as long as the slice asks.
+        pairs = enumerate(zip(source, shape, strict=False))
+        return {axis for axis, (had, has) in pairs if not isinstance(had, int) and isinstance(has, int) and has > 1}
+    schema = onnx_schema(node.domain, node.op_type, opset)
+    if schema is None or "multidirectional" not in (schema.doc or ""):
+        return set()
+    # It takes two symbols that meet to be equal, where one may be 1.
+    meeting = [{s[back] for s in shapes if len(s) >= -back} - {1} for back in range(-len(shape), 0)]
+    return {axis for axis, dims in enumerate(meeting) if len(dims) > 1 and not isinstance(shape[axis], int)}

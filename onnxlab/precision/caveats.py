@@ -1,0 +1,34 @@
+"""What a small error does not prove."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import onnx_ir as ir
+
+from onnxlab.errors import RunError
+from onnxlab.infer.type_text import LOW
+from onnxlab.precision.judge import Judge
+from onnxlab.precision.measure import is_float
+from onnxlab.runtime.generate import GENERATED_NOTE
+from onnxlab.runtime.program import Program
+from onnxlab.runtime.run import ran_on
+
+
+def caveats(judge: Judge, sample: int, model: ir.Model, program: Program) -> Iterator[str]:
+    """Notes on the comparison of `model`, which ran as `program`, with the judge's reference."""
+    if program.emulated and program.dtypes & LOW == {ir.DataType.FLOAT16}:
+        try:
+            Program(model, program.device, faithful=False).session(judge.outputs)
+        except RunError as error:
+            yield f"It ran only with its rounding spelled out. As it is, {error}"
+    if not judge.program.dtypes.isdisjoint(LOW):
+        yield "The reference computes in 16 bits too, so a fault that both have is not seen."
+    expected = judge.expected(sample)
+    for name, value in ((name, expected[name]) for name in judge.outputs if isinstance(expected[name], np.ndarray)):
+        if not value.size:
+            yield f"The reference's output {name!r} is empty, so it proves nothing."
+        elif is_float(value) and (skipped := int((~np.isfinite(value)).sum())):
+            yield f"The reference's own output {name!r} is NaN or inf in {skipped:,} of {value.size:,} values."
+    yield ran_on(program)
+    if judge.samples.generated:
+        yield GENERATED_NOTE
