@@ -23,7 +23,7 @@ from onnxlab.graph.summary import summary
 from onnxlab.graph.surgeon import to_graphsurgeon
 from onnxlab.graph.walk import fed_inputs
 from onnxlab.infer.lazy import LazyTypes
-from onnxlab.infer.problems import Problem, find_problems
+from onnxlab.infer.problems import Problem, find_problems, new_problems
 from onnxlab.infer.rules import attach_rules
 from onnxlab.infer.tensor_type import TensorType
 from onnxlab.runtime.inputs import Sample
@@ -33,8 +33,13 @@ from onnxlab.runtime.run import Outputs, run
 from onnxlab.runtime.signatures import signature
 from onnxlab.transforms.cast import cast, float_type
 from onnxlab.transforms.cast_resize_io import cast_resize_io
-from onnxlab.transforms.changes import Change, Changes
+from onnxlab.transforms.changes import Change, Changes, differences
 from onnxlab.transforms.convert_resize import convert_resize
+from onnxlab.transforms.extract import extract
+from onnxlab.transforms.opset import to_opset
+from onnxlab.transforms.set_resize_mode import set_resize_mode
+from onnxlab.transforms.simplify import simplify
+from onnxlab.transforms.site import Known
 
 if TYPE_CHECKING:
     import onnx_graphsurgeon as gs
@@ -123,7 +128,59 @@ class Model:
         Raises `TransformError`, naming the node, where the other form would give other values.
         """
         chosen = self._names(nodes)
-        return self._transform(lambda copy: convert_resize(copy, chosen, to))
+        return self._checked(self._transform(lambda copy: convert_resize(copy, self._known, chosen, to)))
+
+    def set_resize_mode(
+        self, nodes: Nodes | None = None, *, mode: str | None = None, coordinates: str | None = None
+    ) -> "Model":
+        """Give the Resizes among `nodes` (by default all) another `mode` or coordinate convention. Values change."""
+        chosen = self._names(nodes)
+        return self._checked(
+            self._transform(lambda copy: set_resize_mode(copy, self._known, chosen, mode, coordinates))
+        )
+
+    def to_opset(self, n: int) -> "Model":
+        """The same values in another opset of ONNX's own operators, from 7 up.
+
+        Raises `TransformError`, naming the node, where that opset cannot say the same.
+        """
+        result = self._transform(lambda copy: to_opset(copy, self._known, n, _analyse))
+        return self._checked(
+            result, f"Opset {n} cannot take this node as it is. Choose an opset nearer to the model's."
+        )
+
+    def set_input_shapes(self, shapes: Mapping[str, Iterable[int | str | None] | str]) -> "Model":
+        """Give inputs other shapes, such as `{"image": ["N", 3, 224, 224]}`, and infer those of the outputs anew.
+
+        A Reshape or a Resize that has an old size written into it is mended, or else named in a `TransformError`.
+        """
+        from onnxlab.transforms.set_input_shapes import set_input_shapes
+
+        return self._checked(self._transform(lambda copy: set_input_shapes(copy, shapes)))
+
+    def extract(self, nodes: Nodes) -> "Model":
+        """These nodes as a model that runs. Its inputs and outputs are the tensors at the cut, under their names."""
+        chosen = self._catalog.names(nodes)
+        return self._checked(self._transform(lambda copy: extract(copy, self._known, chosen)))
+
+    def simplify(self) -> "Model":
+        """The same values from fewer nodes: constants are folded, and repeated or unused nodes go."""
+
+        def transform(copy: ir.Model) -> Changes:
+            simplify(copy, self._known, _analyse)
+            return Changes(differences(self._ir, copy))
+
+        return self._checked(self._transform(transform))
+
+    def edit(self, fn: Callable[["gs.Graph"], object]) -> "Model":
+        """Call `fn` with a GraphSurgeon graph to change, and give the model that it leaves.
+
+        What GraphSurgeon drops, such as metadata, is restored. The nodes are sorted, and outdated types corrected.
+        Raises `TransformError` if the edit brings a new problem, other than an operator that ONNX does not know.
+        """
+        from onnxlab.transforms.edit import edit
+
+        return self._checked(Model(*edit(self._ir, fn)), "Mend that in the same edit.")
 
     def run(
         self,
@@ -190,11 +247,24 @@ class Model:
         copy = working_copy(self._ir, TransformError)
         return Model(copy, transform(copy))
 
+    @property
+    def _known(self) -> Known:
+        return self._types.analysis.by_name
+
+    def _checked(self, result: "Model", remedy: str = "The transform cannot give a valid model here.") -> "Model":
+        if problems := new_problems(self._problems, result._problems):
+            raise TransformError(f"{problems[0]} {remedy}")
+        return result
+
     def __repr__(self) -> str:
         return f"<Model {self._ir.graph.name or ''!r}: {summary(self._ir)}>"
 
     def _repr_html_(self) -> str:
         return model_page(self.to_networkx(), summary(self._ir))
+
+
+def _analyse(model: ir.Model) -> Known:
+    return LazyTypes(model, signature).analysis.by_name
 
 
 def load(source: Source) -> Model:

@@ -46,3 +46,19 @@ def test_kokoro_s_nan_is_explained_and_goes_when_the_findings_are_kept(real, tmp
 
 def test_a_table_of_positions_is_no_shape_arithmetic(real):
     assert real("minilm").to_networkx().nodes["/embeddings/position_embeddings/Gather"]["role"] == "data"
+
+
+@pytest.mark.parametrize("name", ADDRESSES)
+def test_every_tensor_has_a_dtype_and_a_rank(name, real):
+    model = real(name)
+    tensors = [tensor for node in model.nodes for tensor in node.outputs if tensor is not None]
+    assert [tensor.name for tensor in tensors if tensor.dtype is None or tensor.shape is None] == []
+    assert [problem.node for problem in model.check()] == ["/decoder/decoder/generator/STFT"] * (name == "kokoro")
+
+
+@pytest.mark.parametrize(("name", "opset"), [("minilm", 21), ("piper", 13)])
+def test_another_opset_and_simplify_keep_the_values(name, opset, real):
+    model = real(name)
+    result = model.to_opset(opset).simplify()
+    assert len(result.nodes) < 0.8 * len(model.nodes)
+    np.testing.assert_allclose(in_runtime(result, inputs_of(name))[0], in_runtime(model, inputs_of(name))[0], atol=1e-4)

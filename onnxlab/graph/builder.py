@@ -15,7 +15,7 @@ class Builder:
     def __init__(self, anchor: ir.Node, fresh: Namer) -> None:
         self._anchor, self._fresh = anchor, fresh
 
-    def op(self, op: str, *inputs: ir.Value, **attributes: Any) -> ir.Value:
+    def op(self, op: str, *inputs: ir.Value | None, **attributes: Any) -> ir.Value:
         name = self._fresh(f"{name_of(self._anchor)}_{op}")
         node = ir.node(op, inputs, attributes, name=name, metadata_props=scope_metadata(self._anchor))
         node.outputs[0].name = self._fresh(f"{name}_output")

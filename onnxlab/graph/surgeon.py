@@ -1,12 +1,15 @@
 """To and from ONNX GraphSurgeon."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
 import onnx
 import onnx_ir as ir
 
 from onnxlab.errors import LoadError
-from onnxlab.graph.proto import to_proto
+from onnxlab.graph.proto import Shelf, to_proto
+from onnxlab.graph.weights import Array
 
 if TYPE_CHECKING:
     import onnx_graphsurgeon as gs
@@ -27,6 +30,23 @@ def export_proto(graph: "gs.Graph") -> onnx.ModelProto:
 
 
 def to_graphsurgeon(model: ir.Model) -> "gs.Graph":
+    return import_proto(to_proto(model), Shelf())
+
+
+def import_proto(proto: onnx.ModelProto, shelf: Shelf) -> "gs.Graph":
+    """A weight on `shelf` is copied when its values are first read. One that never is gets exported as it came."""
     import onnx_graphsurgeon as gs
 
-    return gs.import_onnx(to_proto(model))
+    graph = gs.import_onnx(proto)
+    for constant in (
+        tensor for part in (graph, *graph.subgraphs(recursive=True)) for tensor in part.tensors().values()
+    ):
+        lazy = getattr(constant, "_values", None)
+        for entry in lazy.tensor.external_data if isinstance(lazy, gs.ir.tensor.LazyValues) else ():
+            if entry.key == "location":
+                lazy.load = partial(_read, shelf[entry.value])  # type: ignore[union-attr]
+    return graph
+
+
+def _read(tensor: ir.TensorProtocol) -> Array:
+    return np.array(tensor.numpy())

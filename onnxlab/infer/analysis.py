@@ -6,6 +6,7 @@ It goes on after a problem, with what the model declares, so that one fault neit
 from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import onnx
 import onnx_ir as ir
@@ -41,7 +42,7 @@ class Analysis:
     ) -> None:
         self._functions, self._rules, self._signatures = functions, rules, signatures
         self.facts: dict[ir.Value, Fact] = {}
-        """A function's body has those of its first call."""
+        """In a function's body, what holds for all of its calls."""
         self.problems: dict[ir.Node, str] = {}
         self.misdeclared: dict[ir.Value, str] = {}
         """The tensors whose declared type is not the one that they have."""
@@ -59,6 +60,10 @@ class Analysis:
             model.graph, [inputs.get(value) or facts.declared(value) for value in model.graph.inputs], frame
         )
         return analysis
+
+    @cached_property
+    def by_name(self) -> dict[str, Fact]:
+        return {name_of(value): fact for value, fact in self.facts.items()}
 
     def function(self, function: ir.Function, inputs: Inputs, attributes: Mapping[str, ir.Attr]) -> list[Fact]:
         frame = _Frame(ChainMap(), ShapeInferenceContext(function.opset_imports), {**function.attributes, **attributes})
@@ -104,7 +109,7 @@ class Analysis:
                 )
         frame.symbols.name_anonymous_dims(fact)
         frame.known[value] = fact
-        self.facts.setdefault(value, fact)
+        self.facts[value] = facts.common(self.facts[value], fact) if frame.calls and value in self.facts else fact
 
     def _report(self, node: ir.Node, message: str, frame: _Frame) -> None:
         if not frame.is_skipped:

@@ -88,6 +88,16 @@ def refine(fact: Fact, other: Fact) -> None:
     fact.shape = ir.Shape([max(pair, key=_worth) for pair in zip(fact.shape, other.shape, strict=True)])
 
 
+def common(a: Fact, b: Fact) -> Fact:
+    """What holds for both."""
+    type_ = a.type if from_ir(a.type) == from_ir(b.type) else None
+    if a.shape is None or b.shape is None or len(a.shape) != len(b.shape):
+        return Fact(name=a.name, type=type_)
+    return Fact(
+        name=a.name, type=type_, shape=ir.Shape([x if x == y else None for x, y in zip(a.shape, b.shape, strict=True)])
+    )
+
+
 def _is_open(dim: int | str | None) -> bool:
     return dim is None or (isinstance(dim, str) and _INVENTED.search(dim) is not None)
 

@@ -12,6 +12,7 @@ from onnxlab.graph.elements import attribute_value, dtype_name, shape_text
 from onnxlab.graph.walk import is_op, name_of
 from onnxlab.infer import facts
 from onnxlab.infer.facts import Fact
+from onnxlab.infer.problems import UNKNOWN
 from onnxlab.infer.rules import Rule
 from onnxlab.infer.schemas import Signature, onnx_schema, opset_of, parameter_at
 from onnxlab.infer.tensor_type import as_type
@@ -63,9 +64,9 @@ def require_known(node: ir.Node, opsets: Mapping[str, int], signature: Signature
     if since := min((s.since_version for s in history if s.name == node.op_type), default=0):
         raise InferenceError(f"ONNX has {node.op_type} from opset {since} on, and this is opset {opset}.")
     if signature is not None:
-        raise InferenceError(f"ONNX has no operator {node.op_type}. Only ONNX Runtime knows it.")
+        raise InferenceError(f"{UNKNOWN} {node.op_type}. Only ONNX Runtime knows it.")
     hint = suggestion(node.op_type, {s.name for s in history})
-    raise InferenceError(f"ONNX has no operator {node.op_type}.{hint} If it is your own, see onnxlab.register_op.")
+    raise InferenceError(f"{UNKNOWN} {node.op_type}.{hint} If it is your own, see onnxlab.register_op.")
 
 
 def by_signature(node: ir.Node, opset: int, signature: Signature) -> list[Fact]:

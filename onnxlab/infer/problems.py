@@ -14,6 +14,8 @@ from onnxlab.graph.walk import all_graphs, all_nodes, name_of, read_values
 if TYPE_CHECKING:
     from onnxlab.infer.analysis import Analysis
 
+UNKNOWN = "ONNX has no operator"
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -37,6 +39,12 @@ def find_problems(model: ir.Model, analysis: "Analysis") -> list[Problem]:
     found += _interface(model.graph)
     position = {name_of(node): index for index, node in enumerate(all_nodes(model))}
     return sorted(found or _ask_checker(model, position), key=lambda problem: position.get(problem.node, -1))
+
+
+def new_problems(before: Iterable[Problem], after: Iterable[Problem]) -> list[Problem]:
+    """Those at nodes that had none. An operator of the user's own is theirs to choose."""
+    nodes = {problem.node for problem in before}
+    return [problem for problem in after if problem.node not in nodes and UNKNOWN not in problem.message]
 
 
 def _nearest(value: ir.Value) -> ir.Node | None:

@@ -26,14 +26,22 @@ def by_symbols(node: ir.Node, context: ShapeInferenceContext) -> Sequence[Fact]:
     if node.outputs and (shape := node.outputs[0].shape) is not None:
         doubtful = _doubtful_axes(node, shape, opset)
         node.outputs[0].shape = ir.Shape([None if axis in doubtful else dim for axis, dim in enumerate(shape)])
+    if is_op(node, "Split") and len(node.inputs) > 1 and node.inputs[1] and node.inputs[1].const_value is None:
+        _open_axis(node.outputs, node.attributes.get_int("axis", 0))
     for fact in node.outputs[3:] if is_op(node, "Attention") else ():
         fact.shape = None
     return node.outputs
 
 
+def _open_axis(facts: Sequence[Fact], axis: int) -> None:
+    for fact in facts:
+        if fact.shape is not None:
+            fact.shape = ir.Shape([None if i == axis % len(fact.shape) else dim for i, dim in enumerate(fact.shape)])
+
+
 def _would_guess(node: ir.Node) -> bool:
     second = node.inputs[1] if len(node.inputs) > 1 else None
-    if is_op(node, "Split", "Squeeze") and second is not None:
+    if is_op(node, "Squeeze") and second is not None:
         return second.const_value is None
     if is_op(node, "Resize"):
         return node.attributes.get_string("keep_aspect_ratio_policy", "stretch") != "stretch"

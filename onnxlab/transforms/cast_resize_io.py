@@ -15,11 +15,11 @@ from onnxlab.infer.type_text import FLOATS, element
 from onnxlab.runtime.signatures import signature
 from onnxlab.transforms.cast import cast
 from onnxlab.transforms.changes import Change, Changes
+from onnxlab.transforms.resizes import RESIZE_OPS
 
 if TYPE_CHECKING:
     import onnx_graphsurgeon as gs
 
-RESIZE_OPS = ("Resize", "Upsample")
 _FLOAT_INPUTS = 3  # X, roi and scales. The fourth input, sizes, is int64.
 
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from onnxlab.draw.markup import aside, first, line, page, tag
 from onnxlab.draw.numbers import count
@@ -15,16 +15,20 @@ from onnxlab.precision.samples import Inputs
 from onnxlab.runtime.devices import find_device
 from onnxlab.runtime.inputs import Sample, prepare
 from onnxlab.runtime.progress import Progress
-from onnxlab.transforms.cast_resize_io import RESIZE_OPS
-from onnxlab.widgets.findings import findings
+from onnxlab.transforms.resizes import RESIZE_OPS
+from onnxlab.widgets.findings import findings, problem_cards
+from onnxlab.widgets.forms import resize_form, transform_form
 from onnxlab.widgets.history import History, Version, narrow_type
 from onnxlab.widgets.panel import Panel
+from onnxlab.widgets.resized import resized
 from onnxlab.widgets.saving import save_form
 from onnxlab.widgets.steps import Step
 from onnxlab.widgets.worker import Worker
 
 
 class Screen(Protocol):
+    selection: Any
+
     def _redraw(self, colouring: str) -> None: ...
     def _reveal(self, node: str) -> None: ...
     def _set_busy(self, busy: bool) -> None: ...
@@ -34,25 +38,45 @@ class Screen(Protocol):
 class Actions:
     def __init__(self, history: History, screen: Screen, inputs: Inputs | None, device: str, tolerance: float) -> None:
         self._history, self._screen, self._device, self._tolerance = history, screen, device, tolerance
-        self._inputs = list(inputs) if isinstance(inputs, Iterator) else inputs  # Every button reads them again.
+        self._given = list(inputs) if isinstance(inputs, Iterator) else inputs  # Every button reads them again.
         find_device(device)
-        if (sample := self._sample()) is not None:
+        if (sample := _first(self._given)) is not None:
             prepare(history.opened._ir, sample)
+        self._drafts: dict[str, str] = {}
         self.panel = Panel()
         self.worker = Worker(self.panel.advance)
         self._busy = False
 
     def change(self, step: Step) -> None:
         def work(progress: Progress) -> None:
-            version = self._history.current.then(step)
+            before = self._history.current
+            version = before.then(step)
             changes = version.model.changes
-            if any(change.applied for change in changes):
-                self._commit(version, progress)
-                self.panel.show("Changed", changes._repr_html_())
-            else:
+            if not any(change.applied for change in changes) and step.method != "edit":
                 self.panel.show("Nothing changed", changes._repr_html_())
+                return
+            pictures = (
+                resized(before.model, version.model, _first(self._inputs)) if step.method == "set_resize_mode" else []
+            )
+            self._commit(version, progress)
+            self.panel.show("Changed", *pictures, changes._repr_html_())
 
         self._start("Changing the model", work)
+
+    def resize(self) -> None:
+        self.panel.show("Resize", *resize_form(lambda: list(self._screen.selection), self.change))
+
+    def more(self) -> None:
+        self.panel.show(
+            "Transform",
+            *transform_form(
+                self._history.current.model, lambda: list(self._screen.selection), self.change, self._drafts
+            ),
+        )
+
+    def problems(self) -> None:
+        if not self._busy:
+            self.panel.show("Problems", *problem_cards(self._history.current.model.check(), self._screen._reveal))
 
     def keep(self, nodes: Sequence[str]) -> None:
         def work(progress: Progress) -> None:
@@ -105,7 +129,7 @@ class Actions:
     def run(self) -> None:
         def work(progress: Progress) -> None:
             self.panel.show(
-                "Outputs", self._history.current.model.run(self._sample(), device=self._device)._repr_html_()
+                "Outputs", self._history.current.model.run(_first(self._inputs), device=self._device)._repr_html_()
             )
 
         self._start("Running", work)
@@ -113,7 +137,7 @@ class Actions:
     def profile(self) -> None:
         def work(progress: Progress) -> None:
             version = self._history.current
-            version.profile = version.model.profile(self._sample(), device=self._device, progress=progress)
+            version.profile = version.model.profile(_first(self._inputs), device=self._device, progress=progress)
             self._screen._redraw("time")
             self.panel.show("Profile", version.profile._repr_html_())
 
@@ -145,12 +169,16 @@ class Actions:
 
         self.panel.show("Save as", *save_form(self._history, lambda path: self._start("Saving", partial(work, path))))
 
-    def _sample(self) -> Sample | None:
-        """The first, where there are several."""
-        inputs = self._inputs
-        if isinstance(inputs, list | tuple) and inputs and isinstance(inputs[0], Mapping | str | os.PathLike):
-            return inputs[0]
-        return inputs  # type: ignore[return-value]
+    @property
+    def _inputs(self) -> Inputs | None:
+        """Generated ones serve once a change, such as an extract, has given the model other inputs."""
+        sample = _first(self._given)
+        try:
+            if sample is not None:
+                prepare(self._history.current.model._ir, sample)
+        except InputError:
+            return None
+        return self._given
 
     def _commit(self, version: Version, progress: Progress) -> None:
         progress(1.0, "Drawing")  # The last chance to stop.
@@ -172,3 +200,9 @@ class Actions:
             self._screen._set_busy(True)
             self.panel.begin(doing, self.worker.stop)
             self.worker.start(job)
+
+
+def _first(inputs: Inputs | None) -> Sample | None:
+    if isinstance(inputs, list | tuple) and inputs and isinstance(inputs[0], Mapping | str | os.PathLike):
+        return inputs[0]
+    return inputs  # type: ignore[return-value]

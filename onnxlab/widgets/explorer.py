@@ -1,25 +1,30 @@
 """The explorer: a graph, a toolbar and a side panel around one history."""
 
+from functools import partial
 from typing import Any
 
 import ipywidgets as w
 import traitlets
 
 from onnxlab.draw.markup import page, tag
+from onnxlab.draw.numbers import count
 from onnxlab.draw.outline import Item
 from onnxlab.draw.overlays import dtype_overlay, time_overlay
 from onnxlab.graph.elements import Nodes
+from onnxlab.graph.network import Network
 from onnxlab.graph.selection import Selection
 from onnxlab.graph.summary import summary
 from onnxlab.model import Model, Source, load
 from onnxlab.precision.samples import Inputs
+from onnxlab.runtime.progress import Progress
 from onnxlab.widgets.actions import Actions
-from onnxlab.widgets.controls import text
+from onnxlab.widgets.controls import button, row, text
 from onnxlab.widgets.graph_view import GraphView
 from onnxlab.widgets.history import History
 from onnxlab.widgets.inspector import inspector_page
 from onnxlab.widgets.steps import source_code
 from onnxlab.widgets.toolbar import Toolbar
+from onnxlab.widgets.worker import Worker
 
 
 class Explorer(w.VBox):  # type: ignore[misc]  # ipywidgets has no types.
@@ -39,7 +44,8 @@ class Explorer(w.VBox):  # type: ignore[misc]  # ipywidgets has no types.
         inspector = w.VBox([self._inspector]).add_class("onnxlab-inspector")
         side = w.VBox([self._actions.panel.widget, inspector]).add_class("onnxlab-side")
         body = w.HBox([self._graph, side]).add_class("onnxlab-body")
-        super().__init__([self._toolbar.widget, body, self._status.add_class("onnxlab-status")])
+        self._problems = button("", "List what makes the model invalid", self._actions.problems, "danger")
+        super().__init__([self._toolbar.widget, body, row(self._status, self._problems).add_class("onnxlab-status")])
         self.add_class("onnxlab")
         self._redraw("dtype")
 
@@ -119,6 +125,15 @@ class Explorer(w.VBox):  # type: ignore[misc]  # ipywidgets has no types.
         self._show_selection()
         name = network.graph["name"] or "Model"
         self._status.value = str(page(tag("b", name), f" {summary(version.model._ir)}. Device: {self._device}."))
+        self._problems.layout.display = "none"
+        Worker(lambda fraction, doing: None).start(partial(self._check, version.model, network))
+
+    def _check(self, model: Model, network: Network, progress: Progress) -> None:
+        """After the picture, which must not wait for it. It also infers the shapes that the inspector will show."""
+        problems = model.check()
+        if problems and model is self.model:
+            self._graph.flag_problems(network, [problem.node for problem in problems])
+            self._problems.description, self._problems.layout.display = count(len(problems), "problem"), None
 
     def __repr__(self) -> str:
         return f"<Explorer of {self.model!r}>"

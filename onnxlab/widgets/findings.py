@@ -1,4 +1,4 @@
-"""A report as cards, each with the button that mends it."""
+"""A report's findings, and a model's problems, as cards with buttons."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -9,10 +9,13 @@ import ipywidgets as w
 from onnxlab.draw.markup import aside, first, line, page, tag
 from onnxlab.draw.numbers import count
 from onnxlab.draw.pages import finding, verdict
+from onnxlab.infer.problems import Problem
 from onnxlab.precision.report import Report
 from onnxlab.widgets.controls import button, row, text
 
 Keep = Callable[[Sequence[str]], None]
+
+_MOST_CARDS = 20
 
 
 def findings(report: Report, reveal: Callable[[str], None], keep: Keep | None) -> list[w.Widget | str]:
@@ -34,3 +37,14 @@ def findings(report: Report, reveal: Callable[[str], None], keep: Keep | None) -
             buttons.insert(0, button("Keep in float32", tip, partial(keep, culprit.keep), "primary"))
         parts += [page(finding(culprit.message)), row(*buttons)]
     return [*parts, page(map(aside, report.notes[symptoms:]))]
+
+
+def problem_cards(problems: Sequence[Problem], reveal: Callable[[str], None]) -> list[w.Widget | str]:
+    parts: list[w.Widget | str] = []
+    for problem in problems[:_MOST_CARDS]:
+        parts.append(page(finding(problem.message)))
+        parts += (
+            [row(button("Show", "Bring this node into view", partial(reveal, problem.node)))] if problem.node else []
+        )
+    rest = len(problems) - _MOST_CARDS
+    return parts + [page(aside(f"lab.model.check() lists {rest:,} more."))] * (rest > 0)

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,8 @@ class GraphView(anywidget.AnyWidget):
         self._pick = pick
         self._lock = threading.RLock()  # Clicks come in on the kernel's thread, and results on the worker's.
         self._outline: Outline
+        self._network: Network | None = None
+        self._faulty: dict[str, str] = {}
         self._opened: set[str] = set()
         self._overlays: Mapping[str, Overlay] = {}
         self._colouring, self._shapes, self._painted = "", False, 0
@@ -42,9 +44,18 @@ class GraphView(anywidget.AnyWidget):
         """Draw a model, or another version of the one before, with the same groups open."""
         with self._lock:
             self._overlays, self._colouring = overlays, colouring
+            self._network, self._faulty = network, {}
             self._outline = self._outline_of(network)
             self._opened = self._opened or first_view(self._outline)
             self._paint(focus=self._open_to(list(overlays[colouring].flags)[:1]))
+
+    def flag_problems(self, network: Network, nodes: Collection[str]) -> None:
+        """Unless another model has been drawn since `network`."""
+        with self._lock:
+            if network is self._network:
+                self._faulty = dict.fromkeys(nodes, "problem")
+                self._outline = self._outline_of(network)
+                self._paint()
 
     def reveal(self, node: str) -> None:
         with self._lock:
@@ -59,7 +70,7 @@ class GraphView(anywidget.AnyWidget):
 
     def _outline_of(self, network: Network) -> Outline:
         flagged = {node for overlay in self._overlays.values() for node in overlay.flags}
-        return Outline(network, shapes=self._shapes, pinned=flagged)
+        return Outline(network, shapes=self._shapes, pinned=flagged | self._faulty.keys())
 
     def _open_to(self, nodes: list[str]) -> str | None:
         self._opened |= self._outline.groups_around(nodes)
@@ -67,7 +78,10 @@ class GraphView(anywidget.AnyWidget):
 
     def _paint(self, *, focus: str | None = None, anchor: str | None = None) -> None:
         self._painted += 1  # An equal scene would not be sent, and its focus would be lost.
-        scene = asdict(build_scene(self._outline, self._opened, self._overlays[self._colouring]))
+        overlay = self._overlays[self._colouring]
+        scene = asdict(
+            build_scene(self._outline, self._opened, replace(overlay, flags={**self._faulty, **overlay.flags}))
+        )
         view = {"colourings": list(self._overlays), "colouring": self._colouring, "shapes": self._shapes}
         with self.hold_sync():
             self.scene = {**scene, **view, "focus": focus, "anchor": anchor, "number": self._painted}

@@ -1,5 +1,6 @@
 """The calls that the explorer has made, which can be made again and written as Python."""
 
+import ast
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -15,8 +16,10 @@ class Step:
     """A call of one of `Model`'s methods. A tuple among the options holds names of nodes."""
 
     method: str
-    arguments: tuple[str, ...] = ()
-    options: Mapping[str, str | tuple[str, ...]] = field(default_factory=dict)
+    arguments: tuple[Any, ...] = ()
+    options: Mapping[str, Any] = field(default_factory=dict)
+    source: str = ""
+    """For `edit`, the definition of its function, as the user typed it."""
 
     @property
     def is_cast(self) -> bool:
@@ -27,6 +30,10 @@ class Step:
         return self.method == "cast" and self.arguments[0] in NARROW
 
     def apply(self, model: Model) -> Model:
+        if self.source:
+            scope: dict[str, Any] = {}
+            exec(compile(self.source, "<edit>", "exec"), scope)
+            return model.edit(scope["edit"])
         result: Model = getattr(model, self.method)(*self.arguments, **self.options)
         return result
 
@@ -43,7 +50,10 @@ class Step:
         return replace(self, options={key: value for key, value in options.items() if value or key != "keep"})
 
     def lines(self) -> list[str]:
-        def literal(value: str | tuple[str, ...]) -> str:
+        if self.source:
+            return [*ast.unparse(ast.parse(self.source)).splitlines(), "model = model.edit(edit)"]
+
+        def literal(value: Any) -> str:
             return repr(list(value) if isinstance(value, tuple) else value)
 
         parts = [*map(repr, self.arguments), *(f"{key}={literal(value)}" for key, value in self.options.items())]

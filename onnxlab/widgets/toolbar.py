@@ -1,12 +1,12 @@
 """The buttons above the graph."""
 
-from collections.abc import Callable
 from typing import Protocol
 
 import ipywidgets as w
 
 from onnxlab.draw.numbers import count
 from onnxlab.graph.selection import Selection
+from onnxlab.transforms.resizes import RESIZE_OPS
 from onnxlab.widgets.controls import button, row
 from onnxlab.widgets.history import History
 from onnxlab.widgets.steps import NARROW, Step
@@ -14,6 +14,8 @@ from onnxlab.widgets.steps import NARROW, Step
 
 class Commands(Protocol):
     def change(self, step: Step) -> None: ...
+    def resize(self) -> None: ...
+    def more(self) -> None: ...
     def run(self) -> None: ...
     def profile(self) -> None: ...
     def compare(self) -> None: ...
@@ -27,22 +29,22 @@ class Toolbar:
     def __init__(self, commands: Commands) -> None:
         self._commands = commands
         self._chosen: tuple[str, ...] = ()
-        self._resizes: tuple[str, ...] = ()
         self._dtype = w.Dropdown(
             options=[*NARROW, "float32", "float64"], tooltip="The type to cast to", layout={"width": "auto"}
         )
         self._dtype.observe(lambda _: self._name_cast(), "value")
         self._cast = button("", "Cast the selected nodes or, with none selected, all", self._press_cast, "primary")
         self._cast.layout.min_width = "190px"  # Its text follows the selection, and must not move the others.
-        self._resize = row(
-            button("Resize: sizes", "Make the selected Resizes, or all, take sizes", self._convert("sizes")),
-            button("Resize: scales", "Make the selected Resizes, or all, take scales", self._convert("scales")),
-            button("Resize: float32", "Run every Resize in float32", lambda: commands.change(Step("cast_resize_io"))),
-        )
+        self._resize = button("Resize…", "Convert the Resizes, or change their mode", commands.resize)
         self._undo = button("Undo", "Go back one change", lambda: commands.move(-1))
         self._redo = button("Redo", "Make the undone change again", lambda: commands.move(1))
         self._rows = [
-            row(self._dtype, self._cast),
+            row(
+                self._dtype,
+                self._cast,
+                self._resize,
+                button("More…", "Opset, input shapes, extract, simplify, edit", commands.more),
+            ),
             row(
                 button("Compare", "Measure the error against the reference, and find its cause", commands.compare),
                 button("Autocast", "Search for the fewest nodes to keep in float32", self._press_autocast),
@@ -55,15 +57,13 @@ class Toolbar:
                 button("Code", "Show the changes as Python", commands.code),
                 button("Save", "Write the model to a file", commands.save),
             ),
-            self._resize,
         ]
         self.widget = row(*self._rows).add_class("onnxlab-toolbar")
 
     def update(self, history: History, selection: Selection, *, busy: bool) -> None:
         self._chosen = tuple(node.name for node in selection)
-        self._resizes = tuple(node.name for node in selection if node.op in ("Resize", "Upsample"))
         self._name_cast()
-        self._resize.layout.display = None if history.current.model.select(op=["Resize", "Upsample"]) else "none"
+        self._resize.layout.display = None if history.current.model.select(op=RESIZE_OPS) else "none"
         possible = {self._undo: history.can_move(-1), self._redo: history.can_move(1)}
         for control in (control for group in self._rows for control in group.children):
             control.disabled = busy or not possible.get(control, True)
@@ -77,10 +77,3 @@ class Toolbar:
 
     def _press_autocast(self) -> None:
         self._commands.autocast(self._dtype.value if self._dtype.value in NARROW else NARROW[0])
-
-    def _convert(self, to: str) -> Callable[[], None]:
-        def press() -> None:
-            chosen = {"nodes": self._resizes or self._chosen} if self._chosen else {}
-            self._commands.change(Step("convert_resize", (), {**chosen, "to": to}))
-
-        return press

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 
 from tests.support.models import parse, sample
@@ -38,3 +39,24 @@ def test_inferred_types_are_those_that_a_run_gives(model):
     tensors = [node.outputs[0] for node in half.nodes]
     values = half.run(sample(half), outputs=tensors)
     assert [(t.dtype, t.shape) for t in tensors] == [(values[t.name].dtype, values[t.name].shape) for t in tensors]
+
+
+def test_a_loop_s_carried_value_has_the_shape_that_lasts_and_a_scan_its_length():
+    model = parse("""g (float[3] x, float[T,3] rows, int64 n) => (int64[?] s) {
+        same, grown = Loop (n, , x, x) <body = b (i, go, float[3] u, v) => (on, p, q) {
+            on = Identity (go) p = Neg (u) q = Concat <axis = 0> (u, u) }>
+        last, trace = Scan (x, rows) <num_scan_inputs = 1, body = c (state, row) => (next, out) {
+            next = Add (state, row) out = Neg (next) }>
+        s = Shape (x) }""")
+    shapes = [model.tensor(name).shape for name in ("same", "grown", "row", "trace")]
+    assert shapes == [(3,), (None,), (3,), ("T", 3)]
+
+
+@pytest.mark.parametrize(
+    ("body", "shape"),
+    [("y = Add (x, z)", (None,)), ("y = Slice (x, first, many)", (None,)), ("y, rest = Split (six, k)", (None,))],
+)
+def test_a_size_that_cannot_be_known_is_not_guessed(body, shape):
+    model = parse(f"""g (float[N] x, float[M] z, float[6] six, int64[2] k) => (int64[1] s)
+        <int64[1] first = {{0}}, int64[1] many = {{1000}}> {{ {body} s = Shape (x) }}""")
+    assert model.tensor("y").shape == shape

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import onnxlab as ol
-from tests.support.models import assert_valid, cases, in_reference, in_runtime, names, parse, sample
+from tests.support.models import assert_valid, cases, in_reference, in_runtime, loads, names, parse, sample
 from tests.support.strategies import graphs, subsets
 
 CHAIN = parse("g (float[2] x) => (float[2] y) { [a] p = Relu (x) [b] q = Exp (p) [c] y = Neg (q) }")
@@ -112,3 +112,22 @@ def test_onnx_runtime_loads_a_spelled_out_layer_norm_wherever_casts_cut_it(chose
     assert_agrees(NORM, half)
     assert ol.compare(NORM, half, sample(NORM)).ok
     assert names(half.cast("float32").nodes) == names(NORM.nodes)
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float64"])
+def test_changes_name_the_nodes_that_the_cpu_provider_has_no_kernel_for(dtype):
+    def model(body):
+        return parse(f"g (float[1,1,2,2] x) => (float[1,1,2,2] y) {{ {body} }}", 22).cast(dtype)
+
+    ops = ["Transpose (x)", "Add (x, x)", "Erf (x)"]
+    named = [any("kernel for" in change.message for change in model(f"y = {op}").changes) for op in ops]
+    assert named == [not loads(model(f"y = {op}")) for op in ops]
+    assert True in named
+
+
+def test_an_operator_of_onnx_runtime_s_own_is_cast_by_its_schema():
+    model = ol.load("""<ir_version: 9, opset_import: ["" : 18, "com.microsoft" : 1]>
+        g (float[2,4] x) => (float[2,4] y) <float[4] b = {1, 2, 3, 4}> { [gelu] y = com.microsoft.BiasGelu (x, b) }""")
+    half = model.cast("float16")
+    assert "gelu" in half.select(dtype="float16")
+    assert_agrees(model, half)

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import onnxlab as ol
-from tests.support.models import assert_valid, in_runtime, names, parse
+from tests.support.models import assert_valid, in_runtime, names, parse, sample
 
 MODES = st.sampled_from(["nearest", "linear", "cubic"])
 COORDINATES = st.sampled_from(["half_pixel", "asymmetric", "align_corners", "pytorch_half_pixel"])
@@ -98,3 +98,34 @@ def test_a_graphsurgeon_graph_without_types_has_them_inferred(unet):
     edited = ol.load(ol.cast_resize_io(graph))
     assert_valid(edited)
     assert all(node.outputs[0].dtype == np.float32 for node in edited.select(op="Resize"))
+
+
+def test_set_resize_mode_gives_what_a_model_written_that_way_gives():
+    changed = resize("5,7", scales="2, 3").set_resize_mode(mode="cubic", coordinates="align_corners")
+    written = resize(
+        "5,7", scales="2, 3", attributes='mode = "cubic", coordinate_transformation_mode = "align_corners"'
+    )
+    assert_same(written, changed, 5, 7)
+    assert "values change" in changed.changes[0].message
+
+
+def test_a_mode_that_the_opset_lacks_names_the_way_out():
+    with pytest.raises(ol.TransformError, match=r"Resize 'up' cannot use half_pixel_symmetric .* to_opset\(19\)"):
+        resize("5,7", scales="2, 3").set_resize_mode(coordinates="half_pixel_symmetric")
+    with pytest.raises(ol.InputError, match="Did you mean 'linear'"):
+        resize("5,7", scales="2, 3").set_resize_mode(mode="bilinear")
+
+
+def test_a_resize_in_a_function_is_not_converted_for_one_of_its_calls():
+    model = parse("""g (float[1,1,4,4] a, float[1,1,6,6] b) => (float[1,1,8,8] y, float[1,1,12,12] z) {
+        y = local.Up (a) z = local.Up (b) }
+        <domain: "local", opset_import: ["" : 18]> Up (x) => (r) {
+            s = Constant <value = float[4] {1, 1, 2, 2}> () r = Resize (x, , s) }""")
+    assert [out.shape[-1] for out in in_runtime(model.convert_resize(), sample(model))] == [8, 12]
+
+
+def test_cast_resize_io_leaves_sizes_and_omitted_inputs_as_they_are():
+    model = resize("5,7", sizes="10, 9").cast("float16", keep_io=False).cast_resize_io()
+    (node,) = model.select(op="Resize")
+    assert [tensor and tensor.dtype for tensor in node.inputs] == [np.float32, None, None, np.int64]
+    assert model.outputs[0].dtype == np.float16

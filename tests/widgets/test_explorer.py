@@ -99,7 +99,7 @@ def test_the_inspector_gives_attributes_types_and_the_operator_s_doc(lab):
 
 def test_autocast_replaces_earlier_casts_and_keeps_other_changes(unet):
     lab = ol.explore(*unet)
-    press(lab, "Cast to float16", "Resize: float32", "Resize: sizes", "Autocast")
+    press(lab, "Cast to float16", "Resize…", "In float32", "Resize…", "To sizes", "Autocast")
     assert re.findall(r"model\.(\w+)", lab.code()) == ["convert_resize", "cast"]
     assert not lab.reference.select(dtype="float16")
     assert_code_rebuilds(lab, unet.model)
@@ -119,7 +119,7 @@ def test_a_failure_shows_in_the_panel_and_leaves_the_model():
     model = parse("""g (float[1,1,H,W] x) => (float[1,1,?,?] y) <float[4] s = {1, 1, 1.5, 1.5}> {
         [up] y = Resize (x, , s) }""")
     lab = ol.explore(model)
-    press(lab, "Resize: sizes")
+    press(lab, "Resize…", "To sizes")
     assert "TransformError: Resize 'up' scales axis 2 by 1.5" in shown(lab)
     assert lab.model is model
     press(lab, "Compare")
@@ -158,3 +158,45 @@ def test_a_name_stays_text_in_the_panels_and_the_code(name):
     assert lab.code() in shown(lab)
     assert names(lab.selection) == [name]
     assert_code_rebuilds(lab, named(name))
+
+
+def fields(lab, kind):
+    return [part for part in parts(lab) if type(part) is kind]
+
+
+def test_every_transform_has_a_control_and_its_code(unet):
+    lab = ol.explore(*unet)
+    press(lab, "More…")
+    fields(lab, w.Text)[0].value = "2, 3, 16, 16"
+    press(lab, "Set shapes", "More…")
+    fields(lab, w.Dropdown)[-1].value = 13
+    press(lab, "To opset", "Resize…", "To sizes", "More…")
+    fields(lab, w.Textarea)[
+        0
+    ].value = "  graph.nodes[-1].op = 'Tanh'\n  graph.nodes[1].op = 'Identity'\n  graph.doc_string = '''two\n  lines'''"
+    press(lab, "Run edit", "More…", "Simplify")
+    lab.selection = lab.model.select(scope=["up.1", "head"])
+    press(lab, "More…", "Extract")
+    steps = ["set_input_shapes", "to_opset", "convert_resize", "edit", "simplify", "extract"]
+    assert re.findall(r"model\.(\w+)", lab.code()) == steps
+    assert (lab.model.nodes[-1].op, lab.model.outputs[0].shape) == ("Tanh", (2, 1, 16, 16))
+    assert_code_rebuilds(lab, unet.model)
+    press(lab, "Run")
+    assert "The inputs were generated" in shown(lab)
+
+
+def test_a_new_resize_mode_says_that_values_changed_and_shows_them(unet):
+    lab = ol.explore(*unet)
+    press(lab, "Resize…")
+    fields(lab, w.Dropdown)[-2].value = "cubic"
+    press(lab, "Set mode")
+    assert "The values changed. The result of /up.0/Resize differs by" in shown(lab)
+    assert bytes(fields(lab, w.Image)[0].value).startswith(b"\x89PNG")
+    assert_code_rebuilds(lab, unet.model)
+
+
+def test_problems_are_counted_and_listed():
+    lab = ol.explore(parse("g (float[2] x) => (float[2] y) { [first] a = Not (x) [second] y = Mystery (a) }"))
+    press(lab, "2 problems")
+    assert "Not 'first'" in shown(lab)
+    assert "Mystery 'second'" in shown(lab)

@@ -14,6 +14,7 @@ from onnxlab.infer.type_text import FLOATS
 from onnxlab.runtime.signatures import signature
 from onnxlab.transforms.cast.apply import apply_plan
 from onnxlab.transforms.cast.guards import remove_guards
+from onnxlab.transforms.cast.kernels import missing_kernels
 from onnxlab.transforms.cast.plan import make_plan
 from onnxlab.transforms.cast.targets import resolve_targets
 from onnxlab.transforms.changes import Changes
@@ -30,7 +31,10 @@ def cast(
     plan = make_plan(model, infer_types(model, signature), dtype, targets)
     if plan.converted:
         _require_cast_operator(model, dtype)
-    return Changes([*plan.records(), *(c for c in apply_plan(model, plan, keep_io=keep_io) if c.node not in guards)])
+    records = [*plan.records(), *(c for c in apply_plan(model, plan, keep_io=keep_io) if c.node not in guards)]
+    if dtype in (ir.DataType.BFLOAT16, ir.DataType.DOUBLE):
+        records += missing_kernels(model, dict.fromkeys(g.node for g in plan.groups if g in plan.converted), dtype)
+    return Changes(records)
 
 
 def _require_cast_operator(model: ir.Model, dtype: ir.DataType) -> None:

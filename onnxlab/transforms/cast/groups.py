@@ -95,7 +95,10 @@ class _Finder:
             groups = list(self.of_ties(node, ties))
             for group in groups:
                 outer = [value for value in group.writes if value.producer() is node]
-                if signature and outer and not self._allows(signature, signature.outputs[0], outer[0]):
+                fed = [use for use in group.reads if use.owner is node]
+                ends = [(signature.outputs[0], value) for value in outer] if signature else []
+                ends += [(parameter_at(signature.inputs, use.position), use.value) for use in fed] if signature else []
+                if signature and not all(self._allows(signature, *end) for end in ends):
                     group.obstacle = lacks
             return groups
 

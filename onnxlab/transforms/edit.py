@@ -1,0 +1,65 @@
+"""Let a user's function change a model as a GraphSurgeon graph, and restore what GraphSurgeon drops."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import onnx_ir as ir
+
+from onnxlab.errors import InputError, LoadError, TransformError
+from onnxlab.graph.copy import working_copy
+from onnxlab.graph.proto import Shelf, from_proto, to_proto
+from onnxlab.graph.restore import Keepsake, for_graphsurgeon
+from onnxlab.graph.surgeon import export_proto, import_proto
+from onnxlab.graph.walk import name_of
+from onnxlab.infer import facts
+from onnxlab.infer.analysis import Analysis
+from onnxlab.runtime.signatures import signature
+from onnxlab.transforms.changes import Change, Changes, differences
+
+if TYPE_CHECKING:
+    import onnx_graphsurgeon as gs
+
+
+def edit(model: ir.Model, change: Callable[["gs.Graph"], object]) -> tuple[ir.Model, Changes]:
+    """`model` may be broken, and stays as it is. The result may not have a cycle or a loose end."""
+    import onnx_graphsurgeon as gs
+    from onnx_graphsurgeon.logger import G_LOGGER
+
+    if not callable(change):
+        raise InputError("`edit` takes a function, which it calls with a GraphSurgeon graph to change.")
+    shelf = Shelf()
+    original = to_proto(model, shelf.place)
+    try:
+        with G_LOGGER.suppress():  # It warns of types that pass through it unharmed.
+            graph = import_proto(for_graphsurgeon(original), shelf)
+    except Exception as error:  # GraphSurgeon has no one class for its errors.
+        raise TransformError(f"GraphSurgeon cannot take this model: {error}") from error
+    keepsake = Keepsake(original, graph)
+    returned = change(graph)
+    graph = returned if isinstance(returned, gs.Graph) else graph
+    try:
+        edited = from_proto(keepsake.restore(graph, export_proto), shelf=shelf)
+    except LoadError as error:
+        raise TransformError(f"The edit leaves no model. {error}") from error
+    edited.graph.meta.update(model.graph.meta)
+    edited = working_copy(edited, TransformError)
+    return edited, Changes([*differences(model, edited), *_correct_declarations(edited)])
+
+
+def _correct_declarations(model: ir.Model) -> list[Change]:
+    """An edit outdates the types that the model declares after it, and leaves new outputs without any."""
+    analysis, records = Analysis.of(model, signature), []
+    bare = [
+        value
+        for value in model.graph.outputs
+        if value.type is None or (isinstance(value.type, ir.TensorType) and value.shape is None)
+    ]
+    for value in dict.fromkeys([*analysis.misdeclared, *bare]):
+        fact = analysis.facts[value]
+        shape = facts.shape_of(fact)
+        value.type, value.shape = fact.type or value.type, None if shape is None else ir.Shape(shape)
+        if value.is_graph_output() and value in analysis.misdeclared:
+            records.append(
+                Change(name_of(value.producer() or value), True, f"Output {value.name!r} is {facts.text_of(fact)} now.")
+            )
+    return records

@@ -1,0 +1,31 @@
+"""What a change of a Resize's mode does to its result."""
+
+import ipywidgets as w
+
+from onnxlab.draw.markup import aside, line, page, tag
+from onnxlab.draw.numbers import error_text
+from onnxlab.errors import OnnxLabError
+from onnxlab.model import Model
+from onnxlab.precision.measure import relative_error
+from onnxlab.runtime.inputs import Sample
+from onnxlab.transforms.resizes import RESIZE_OPS
+
+
+def resized(before: Model, after: Model, sample: Sample | None) -> list[w.Widget | str]:
+    """For the first Resize that changed, whose input is the same in both."""
+    from onnxlab.draw.images import side_by_side
+
+    (node,) = after.select(op=RESIZE_OPS) & next(change.node for change in after.changes if change.applied)
+    names = [tensor.name for tensor in node.outputs if tensor is not None]
+    try:
+        (old,), (new,) = (model.run(sample, outputs=names).values() for model in (before, after))
+    except OnnxLabError as error:
+        return [page(aside(f"There is no picture of {node.name}. {error}"))]
+    distance = line(
+        tag("b", "The values changed. "),
+        f"The result of {node.name} differs by {error_text(relative_error(old, new))}.",
+    )
+    return [
+        page(distance),
+        w.Image(value=side_by_side(old, new), format="png", layout={"flex": "none", "width": "100%"}),
+    ]

@@ -1,0 +1,86 @@
+"""Models that are invalid or cannot run still open, draw, list their problems, and save with nothing lost."""
+
+import re
+
+import onnx
+import pytest
+
+import onnxlab as ol
+from tests.support.models import parse, text
+
+X4 = "[1,1,4,4]"
+ODD = {
+    "no nodes": ("(float[2] x) => (float[2] x) { }", None),
+    "bfloat16 Conv": (f"(bfloat16{X4} x) => (bfloat16[1,1,1,1] y) {{ [n] y = Conv (x, x) }}", "'x' is bfloat16"),
+    "uint32 norm": (
+        f"(uint32{X4} x, uint32[1] s) => (uint32{X4} y) {{ [n] y = BatchNormalization (x, s, s, s, s) }}",
+        "uint32",
+    ),
+    "uint32 pool": (f"(uint32{X4} x) => (uint32{X4} y) {{ [n] y = MaxPool <kernel_shape = [1, 1]> (x) }}", "uint32"),
+    "rank-3 Gemm": ("(float[2,2,2] x, float[2,2] w) => (float[2,2] y) { [n] y = Gemm (x, w) }", "rank"),
+    "Where": ("(float[2] x, bool[2] c) => (float[2] y) { [n] y = Where (x, x, c) }", "condition of Where takes bool"),
+    "empty roi": (
+        "(float[4] x) => (float[8] y) <float[0] r = {}, float[1] s = {2}> { [n] y = Resize (x, r, s) }",
+        None,
+    ),
+    "weight as input": ("(float[1] x, float[1] w) => (float[1] y) <float[1] w = {1}> { [n] y = Add (x, w) }", None),
+    "wrong output": (
+        "(float[2] x) => (float[3] y) { [n] y = Relu (x) }",
+        r"declared float32\[3\], and is float32\[2\]",
+    ),
+    "AllReduceSum": ("(float[2] x) => (float[2] y) { [n] y = AllReduceSum (x) }", "no operator AllReduceSum"),
+    "Send": ("(float[2] x) => (float[2] y) { [m] y = Relu (x) [n] = Send <peer = 1> (y) }", "no operator Send"),
+    "Recv": ("() => (float[2] y) { [n] y = Recv <peer = 1> () }", "no operator Recv"),
+    "unsorted": ("(float[2] x) => (float[2] y) { [n] y = Neg (a) [m] a = Relu (x) }", "comes before 'm'"),
+    "cycle": ("(float[2] x) => (float[2] y) { [n] a = Add (x, y) [m] y = Relu (a) }", "cycle"),
+    "loose end": ("(float[2] x) => (float[2] y) { [n] y = Add (x, ghost) }", "'ghost', which nothing produces"),
+    "attribute": ("(float[2] x) => (float[2] y) { [n] y = Relu <alpha = 1.0> (x) }", "alpha"),
+    "too new": ("(float[2] x) => (float[2] y) { [n] y = Gelu (x) }", "from opset 20 on"),
+    "no import": ("(float[2] x) => (float[2] y) { [n] y = other.Op (x) }", "'other' is not among the opset imports"),
+    "own domain": ("(float[2] x) => (float[2] y) { [n] y = local.Op (x) }", None),
+}
+
+
+def is_valid(proto):
+    try:
+        onnx.checker.check_model(proto, full_check=True)
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError):
+        return False
+    return True
+
+
+@pytest.mark.parametrize(("graph", "cause"), ODD.values(), ids=ODD)
+def test_an_odd_model_opens_draws_lists_its_problem_and_saves(graph, cause, tmp_path):
+    proto = onnx.parser.parse_model(text(f"g {graph}"))
+    model = ol.load(proto)
+    assert is_valid(proto) == (cause is None)
+    assert [problem.node for problem in model.check()] == ["n"] * (cause is not None)
+    assert cause is None or re.search(cause, model.check()[0].message)
+    assert any(box["flagged"] for box in ol.explore(model)._graph.scene["boxes"]) == (cause is not None)
+    assert "<img" in model._repr_html_()
+    saved = onnx.load(model.save(tmp_path / "saved.onnx")).graph
+    assert [onnx.printer.to_text(node) for node in saved.node] == [
+        onnx.printer.to_text(node) for node in proto.graph.node
+    ]
+    assert (list(saved.input), list(saved.output)) == (list(proto.graph.input), list(proto.graph.output))
+    assert [weight.name for weight in saved.initializer] == [weight.name for weight in proto.graph.initializer]
+
+
+def test_all_problems_are_listed_also_in_bodies_and_one_causes_no_other():
+    model = parse("""g (float[2] x, int32[2] k, bool c) => (float[2] y) {
+        [mixed] a = Add (x, k) b = Relu (a) [unknown] d = Broadcast (b) f = local.F (x)
+        y = If (c) <then_branch = t () => (float[2] p) { [inner] p = Not (x) },
+                    else_branch = e () => (float[2] q) { q = Neg (d) }> }
+        <domain: "local", opset_import: ["" : 18]> F (u) => (v) { [deep] v = Transpose <perm = [1, 0]> (u) }""")
+    assert [problem.node for problem in model.check()] == ["mixed", "unknown", "inner", "deep"]
+
+
+def test_a_reshape_that_cannot_work_is_found_though_onnx_lets_it_pass():
+    (problem,) = parse("g (float[5] x) => (float[2,2] y) <int64[2] s = {2, 2}> { [fold] y = Reshape (x, s) }").check()
+    assert problem.node == "fold"
+
+
+def test_a_function_that_calls_itself_is_a_problem():
+    model = parse("""g (float[2] x) => (float[2] y) { y = local.F (x) }
+        <domain: "local", opset_import: ["local" : 1]> F (u) => (v) { [again] v = local.F (u) }""")
+    assert [(problem.node, "calls itself" in problem.message) for problem in model.check()] == [("again", True)]

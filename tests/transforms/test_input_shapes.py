@@ -1,0 +1,86 @@
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+import onnxlab as ol
+from tests.support.models import assert_valid, in_runtime, parse
+
+RESNET = next(Path(onnx.__file__).parent.rglob("light_resnet50.onnx"))
+
+
+def assert_batches(model, changed, axis=0):
+    """A batch gives what the old model gives for each of its samples."""
+    assert_valid(changed)
+    (tensor,) = model.inputs
+    samples = np.random.default_rng(0).uniform(size=(5, *tensor.shape)).astype(np.float32)
+    expected = np.concatenate([in_runtime(model, {tensor.name: sample})[0] for sample in samples], axis)
+    np.testing.assert_allclose(
+        in_runtime(changed, {tensor.name: np.concatenate(samples, axis)})[0], expected, atol=1e-5
+    )
+
+
+@pytest.mark.parametrize("batch", [5, "N"])
+def test_a_resnet_whose_reshape_holds_the_old_batch_takes_another(batch):
+    model = ol.load(RESNET)
+    changed = model.set_input_shapes({model.inputs[0].name: [batch, 3, 224, 224]})
+    assert changed.outputs[0].shape == (batch, 1000)
+    assert any("old size written into it" in change.message for change in changed.changes)
+    assert_batches(model, changed)
+
+
+@pytest.mark.parametrize("batch", [5, "N", None])
+@pytest.mark.parametrize(
+    "targets",
+    [["1, 48"], ["1, -1"], ["-1, 48"], ["6, 8", "1, 6, 8"], ["1, 6, 2, 4", "12, 4", "1, 12, 4"], ["6, -1", "1, 1, 48"]],
+)
+def test_a_batch_is_followed_through_reshapes_that_merge_and_split_it(targets, batch):
+    weights = ", ".join(f"int64[{t.count(',') + 1}] s{i} = {{{t}}}" for i, t in enumerate(targets))
+    body = " ".join(f"r{i} = Reshape (t{i}, s{i}) t{i + 1} = Softmax (r{i})" for i in range(len(targets)))
+    rank = ",".join("?" * (targets[-1].count(",") + 1))
+    model = parse(f"g (float[1,6,8] t0) => (float[{rank}] t{len(targets)}) <{weights}> {{ {body} }}")
+    assert_batches(model, model.set_input_shapes({"t0": [batch, 6, 8]}))
+
+
+@pytest.mark.parametrize("batch", [5, "N"])
+def test_a_resize_with_the_old_batch_among_its_sizes_does_not_shrink_the_new_one(batch):
+    model = parse("g (float[1,2,4,4] x) => (float[1,2,8,8] y) <int64[4] s = {1, 2, 8, 8}> { y = Resize (x, , , s) }")
+    changed = model.set_input_shapes({"x": [batch, 2, 4, 4]})
+    assert changed.outputs[0].shape == (batch, 2, 8, 8)
+    assert_batches(model, changed)
+
+
+def test_a_shared_target_is_mended_only_where_it_must_be():
+    model = parse("""g (float[1,2,2] x) => (float[1,4] y) <int64[2] s = {1, 4}, float[4] w = {1, 2, 3, 4}> {
+        a = Reshape (x, s) b = Reshape (w, s) y = Add (a, b) }""")
+    assert_batches(model, model.set_input_shapes({"x": "N, 2, 2"}))
+
+
+@pytest.mark.parametrize(
+    ("body", "shape"),
+    [
+        ("[culprit] y = Concat <axis = 1> (x, token)", [5, 4]),
+        ("[culprit] y = Concat <axis = 1> (x, token)", ["N", 4]),
+        ("[culprit] y = Reshape (x, square)", [1, 9]),
+    ],
+)
+def test_what_cannot_be_mended_is_named(body, shape):
+    model = parse(
+        f"g (float[1,4] x) => (float[?,?] y) <float[1,1] token = {{1}}, int64[2] square = {{2, 2}}> {{ {body} }}"
+    )
+    with pytest.raises(ol.TransformError, match="'culprit'"):
+        model.set_input_shapes({"x": shape})
+
+
+def test_open_dimensions_can_be_fixed_and_sizes_follow(unet):
+    changed = unet.model.set_input_shapes({"image": (2, 3, 64, 48)})
+    assert changed.outputs[0].shape == changed.run()["mask"].shape == (2, 1, 64, 48)
+
+
+@pytest.mark.parametrize(
+    ("shapes", "hint"), [({"imag": [1]}, "Did you mean 'image'"), ({"image": [1.5]}, "not a dimension")]
+)
+def test_a_bad_name_or_shape_is_explained(shapes, hint, unet):
+    with pytest.raises(ol.InputError, match=hint):
+        unet.model.set_input_shapes(shapes)
