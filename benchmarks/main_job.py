@@ -52,7 +52,7 @@ def casts(source: Path, target: Path) -> None:
     }
     times = {}
     for name, work in ways.items():
-        times[name] = seconds(work, 3)
+        times[name] = seconds(work, 5)
         ratio = times[name] / times["onnxlab"]
         print(f"  cast, {name}: {times[name]:.2f} s, {ratio:.1f} times ours; loads: {loads(target)}")
 
@@ -72,6 +72,24 @@ def runs(name: str, source: Path) -> None:
         print(f"  {work.func.__name__}: {took:.0f} s, {took / plain:.0f} plain runs; {result!r:.60} {result.notes[0]}")
 
 
+def chain(blocks: int) -> onnx.ModelProto:
+    """Five nodes and a weight for each block."""
+    weights = ", ".join(f"float[4] w{i} = {{1, 2, 3, 4}}" for i in range(blocks))
+    step = """a{0} = Mul (t{0}, w{0}) s{0} = Shape (a{0}) r{0} = Reshape (a{0}, s{0})
+        e{0} = Tanh (r{0}) t{1} = Add (e{0}, t{0})"""
+    body = " ".join(step.format(i, i + 1) for i in range(blocks))
+    graph = f"g (float[N,4] t0) => (float[N,4] t{blocks}) <{weights}> {{ {body} }}"
+    return onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : 18]> {graph}')
+
+
+def scaling(folder: Path) -> None:
+    times = []
+    for blocks in (1_000, 10_000):
+        onnx.save(chain(blocks), folder / "chain.onnx")
+        times.append(seconds(lambda: ol.load(folder / "chain.onnx").cast("float16").save(folder / "half.onnx"), 3))
+    print(f"cast of 50,000 nodes: {times[1]:.1f} s, {times[1] / times[0]:.1f} times that of 5,000")
+
+
 def main() -> None:
     warnings.simplefilter("ignore")
     logging.disable()
@@ -82,6 +100,8 @@ def main() -> None:
             source = ol.load(ADDRESSES[name]).save(Path(folder) / "model.onnx")
             casts(source, Path(folder) / "half.onnx")
             runs(name, source)
+    with tempfile.TemporaryDirectory() as folder:
+        scaling(Path(folder))
 
 
 if __name__ == "__main__":

@@ -3,11 +3,13 @@
 import onnx_ir as ir
 
 from onnxlab.errors import OnnxLabError
+from onnxlab.graph.bulk import in_bulk
 from onnxlab.graph.order import cycles, is_loose
 from onnxlab.graph.proto import light_copy
 from onnxlab.graph.walk import all_graphs
 
 
+@in_bulk()
 def working_copy(model: ir.Model, failure: type[OnnxLabError]) -> ir.Model:
     """A sorted copy that shares the weights. Raises `failure` if the graph has a cycle or a loose end.
 

@@ -50,9 +50,12 @@ def proto_bodies(model: onnx.ModelProto) -> list[Body]:
 def make_names_unique(model: onnx.ModelProto) -> None:
     """Give every node and tensor a name of its own, in place. The main graph has first claim on a name."""
     bodies = proto_bodies(model)
-    tensors = _TensorNames(name for body in bodies for name in _mentioned(body))
-    for root in bodies[: 1 + len(model.functions)]:
-        tensors.visit(root, ChainMap())
+    written = (name for body in bodies for node in body.node for name in node.output if name)
+    defined = [*(name for body in bodies for name in _sources(body)), *written]
+    if "" in defined or len(set(defined)) < len(defined):
+        tensors = _TensorNames(name for body in bodies for name in _mentioned(body))
+        for root in bodies[: 1 + len(model.functions)]:
+            tensors.visit(root, ChainMap())
     nodes = [node for body in bodies for node in body.node]
     fresh, claimed = Namer(node.name for node in nodes), set()
     for node in nodes:

@@ -12,6 +12,7 @@ import onnx_ir as ir
 from onnx import numpy_helper
 
 from onnxlab.errors import LoadError
+from onnxlab.graph.bulk import in_bulk
 from onnxlab.graph.names import Body, make_names_unique, proto_bodies
 from onnxlab.graph.weights import adopt_weights
 
@@ -42,6 +43,7 @@ def light_copy(model: ir.Model) -> ir.Model:
     return copy
 
 
+@in_bulk()
 def from_proto(proto: onnx.ModelProto, folder: Path | None = None, shelf: Shelf | None = None) -> ir.Model:
     """Take over `proto`, which is changed on the way. `folder` or `shelf` holds its external weights."""
     bodies = proto_bodies(proto)

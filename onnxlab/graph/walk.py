@@ -6,6 +6,7 @@ from typing import cast
 import onnx_ir as ir
 
 RANDOM_OPS = ("RandomNormal", "RandomUniform", "RandomNormalLike", "RandomUniformLike", "Bernoulli", "Multinomial")
+_GRAPH, _GRAPHS = ir.AttributeType.GRAPH, ir.AttributeType.GRAPHS
 
 
 def name_of(thing: ir.Node | ir.Value) -> str:
@@ -20,10 +21,10 @@ def is_op(node: ir.Node, *ops: str) -> bool:
 
 def bodies(node: ir.Node) -> Iterator[tuple[str, ir.Graph]]:
     """The subgraphs of `node`, each with the name of the attribute that holds it."""
-    for attribute in node.attributes.values():
-        if attribute.type is ir.AttributeType.GRAPH and not attribute.is_ref():
+    for attribute in node.attributes.data.values():  # The mapping's own view is several times slower.
+        if (kind := attribute.type) is _GRAPH and not attribute.is_ref():
             yield attribute.name, attribute.as_graph()
-        elif attribute.type is ir.AttributeType.GRAPHS and not attribute.is_ref():
+        elif kind is _GRAPHS and not attribute.is_ref():
             yield from ((f"{attribute.name}.{i}", graph) for i, graph in enumerate(attribute.as_graphs()))
 
 

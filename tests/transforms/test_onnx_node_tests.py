@@ -69,7 +69,10 @@ def is_wrong(name, model, result, feeds, expected):
     """Invalid, or with other values than ONNX expects and than the same runtime gave before."""
     if not attempt(assert_valid, result):
         return bool(attempt(assert_valid, model))
-    for run in () if re.search("random|bernoulli|training_dropout", name) else (in_runtime, in_reference):
+    if re.search("random|bernoulli|training_dropout", name):
+        return False
+    gives_bits = any("float8" in str(tensor.dtype) for tensor in model.outputs)  # As ONNX Runtime returns float8.
+    for run in (in_reference,) if gives_bits else (in_runtime, in_reference):
         if (found := attempt(run, result, feeds)) is not None:
             return not same(expected, found) and not same(attempt(run, model, feeds) or [], found)
     return False

@@ -182,3 +182,20 @@ def test_a_layer_norm_stays_accurate_far_from_zero_and_loads_after_a_round_trip(
 def test_an_operator_of_opset_4_comes_up():
     model = parse("g (float[2,3] x) => (float[3,2] y) { r = Reshape <shape = [3, 2]> (x) y = Relu (r) }", 4)
     np.testing.assert_array_equal(in_runtime(model.to_opset(18), sample(model))[0], sample(model)["x"].reshape(3, 2))
+
+
+@pytest.mark.parametrize(
+    ("source", "body"),
+    [
+        (29, 'y = ScatterElements <reduction = "mean"> (x, k, x)'),
+        (29, 'y = ScatterND <reduction = "mean"> (x, k, x)'),
+        (18, 'y = ScatterElements <reduction = "max"> (x, k, x)'),
+        (18, 'y = ScatterND <reduction = "min"> (x, k, x)'),
+        (19, 'y = Pad <mode = "wrap"> (x, pads)'),
+        (19, 'y = Resize <coordinate_transformation_mode = "half_pixel_symmetric"> (x, , scales)'),
+    ],
+)
+def test_a_choice_that_the_older_opset_lacks_is_refused(source, body):
+    weights = "int64[1,1] k = {0}, int64[4] pads = {0, 0, 0, 0}, float[2] scales = {1, 1}"
+    with pytest.raises(ol.TransformError, match=f"which opset {source - 1} lacks"):
+        parse(f"g (float[1,1] x) => (float[1,1] y) <{weights}> {{ {body} }}", source).to_opset(source - 1)

@@ -7,6 +7,7 @@ import numpy.typing as npt
 import onnx_ir as ir
 
 from onnxlab.errors import InputError, TransformError
+from onnxlab.graph.bulk import in_bulk
 from onnxlab.graph.elements import dtype_name
 from onnxlab.infer.dtypes import infer_types
 from onnxlab.infer.schemas import opset_of
@@ -22,6 +23,7 @@ from onnxlab.transforms.changes import Changes
 __all__ = ["cast", "float_type"]
 
 
+@in_bulk()
 def cast(
     model: ir.Model, dtype: ir.DataType, nodes: Collection[str] | None, keep: Collection[str], *, keep_io: bool
 ) -> Changes:

@@ -180,21 +180,6 @@ def _padded_axes(site: Site, is_up: bool) -> None:
         site.set_input(3, None)
 
 
-@rule(18, "ScatterElements", "ScatterND")
-def _reductions(site: Site, is_up: bool) -> None:
-    require_known_value(site, "reduction", ("max", "min"))
-
-
-@rule(19, "Pad")
-def _wrapping(site: Site, is_up: bool) -> None:
-    require_known_value(site, "mode", ("wrap",))
-
-
-def require_known_value(site: Site, name: str, lacking: tuple[str, ...], opset: int | None = None) -> None:
-    if site.get(name) in lacking:
-        site.refuse(f"uses {name}={site.get(name)!r}, which opset {opset or site.opset - 1} lacks.")
-
-
 @rule(20, "DFT")
 def _default_axis(site: Site, is_up: bool) -> None:
     if is_up:

@@ -1,4 +1,4 @@
-"""Resize across opsets 10, 11, 13, 18 and 19, and the Upsample before it.
+"""Resize across opsets 10, 11, 13 and 18, and the Upsample before it.
 
 Resize-10 samples at `position / scale`, which later opsets call asymmetric. Its text does not say how `nearest` rounds;
 ONNX Runtime rounds down along an axis that grows, and up along one that shrinks.
@@ -120,8 +120,8 @@ def _samples_as_before(site: Site, length: int | str | None, scale: np.float32) 
 
 @rule(13, "Resize")
 def _empty_inputs(site: Site, is_up: bool) -> None:
-    if is_up:
-        meanings.require_known_value(site, COORDINATES, ("tf_half_pixel_for_nn",), 13)
+    if is_up and site.get(COORDINATES) == "tf_half_pixel_for_nn":
+        site.refuse("uses tf_half_pixel_for_nn, which opset 13 lacks.")
     for index in (ROI, SCALES):
         if is_up and used_input(site, index) is None:
             site.set_input(index, None)
@@ -156,8 +156,3 @@ def _for_all_axes(site: Site, index: int, places: list[int], rank: int) -> ir.Va
     base = build.op("Shape", site.input(0)) if index == SIZES else build.constant(neutral, dtype)
     order = [len(neutral) + places.index(place) if place in places else place for place in range(len(neutral))]
     return build.op("Gather", build.op("Concat", base, given, axis=0), build.constant(order, np.int64))
-
-
-@rule(19, "Resize")
-def _symmetric(site: Site, is_up: bool) -> None:
-    meanings.require_known_value(site, COORDINATES, ("half_pixel_symmetric",))

@@ -4,6 +4,7 @@ Most changes only allow more types, add an attribute whose default is the old be
 input. The two schemas and a table say enough for those. The others have a rule in `meanings.py` or `resize.py`.
 """
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -63,6 +64,7 @@ def step(site: Site, opset: int) -> None:
         new = onnx_schema("", node.op_type, opset)
         assert old is not None and new is not None
         _drop_what_is_lacking(site, old, new, opset)
+        _require_known_choices(site, old, new, opset)
 
 
 def _to_input(site: Site, move: _Move, opset: int) -> None:
@@ -86,6 +88,15 @@ def _to_attribute(site: Site, move: _Move, opset: int) -> None:
     elif site.node.op_type in ("Squeeze", "Unsqueeze", "Slice"):
         site.refuse(f"has an empty list of {move.attribute}, which opset {opset} cannot tell from none.")
     site.set_input(move.position, None)
+
+
+def _require_known_choices(site: Site, old: onnx.defs.OpSchema, new: onnx.defs.OpSchema, opset: int) -> None:
+    """Only its description lists an attribute's choices. ONNX Runtime may take an unknown one for the default."""
+    for name, attribute in site.node.attributes.items():
+        if attribute.type is ir.AttributeType.STRING and name in old.attributes and name in new.attributes:
+            word = re.compile(rf"\b{re.escape(str(site.get(name)))}\b", re.IGNORECASE)
+            if word.search(old.attributes[name].description) and not word.search(new.attributes[name].description):
+                site.refuse(f"uses {name}={attribute.value!r}, which opset {opset} lacks.")
 
 
 def _drop_what_is_lacking(site: Site, old: onnx.defs.OpSchema, new: onnx.defs.OpSchema, opset: int) -> None:
