@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from onnxlab.infer import rules
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -14,6 +16,7 @@ def code_of(page):
 @pytest.mark.parametrize("page", [page for page in PAGES if code_of(page)], ids=lambda page: page.name)
 def test_the_code_on_a_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(rules, "REGISTERED", {})
     scope = {}
     exec(code_of(page), scope)
     assert scope["model"].nodes
