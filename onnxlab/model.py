@@ -38,7 +38,6 @@ from onnxlab.transforms.convert_resize import convert_resize
 from onnxlab.transforms.extract import extract
 from onnxlab.transforms.opset import to_opset
 from onnxlab.transforms.set_resize_mode import set_resize_mode
-from onnxlab.transforms.simplify import simplify
 from onnxlab.transforms.site import Known
 
 if TYPE_CHECKING:
@@ -165,9 +164,10 @@ class Model:
 
     def simplify(self) -> "Model":
         """The same values from fewer nodes: constants are folded, and repeated or unused nodes go."""
+        from onnxlab.transforms.simplify import simplify
 
         def transform(copy: ir.Model) -> Changes:
-            simplify(copy, self._known, _analyse)
+            simplify(copy)
             return Changes(differences(self._ir, copy))
 
         return self._checked(self._transform(transform))
@@ -245,7 +245,14 @@ class Model:
 
     def _transform(self, transform: Callable[[ir.Model], Changes]) -> "Model":
         copy = working_copy(self._ir, TransformError)
-        return Model(copy, transform(copy))
+        try:
+            return Model(copy, transform(copy))
+        except (AssertionError, LookupError, TypeError, ValueError) as error:
+            if not self._problems:
+                raise
+            raise TransformError(
+                f"The model is invalid, and this transform cannot get past that. {self._problems[0]}"
+            ) from error
 
     @property
     def _known(self) -> Known:

@@ -4,7 +4,7 @@ It goes on after a problem, with what the model declares, so that one fault neit
 """
 
 from collections import ChainMap
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,6 +16,7 @@ from onnxlab.errors import InferenceError
 from onnxlab.graph.order import sorted_nodes
 from onnxlab.graph.walk import bodies, call_attributes, constant_of, is_op, name_of
 from onnxlab.infer import control, facts, operators
+from onnxlab.infer.disputes import open_disputed_axes
 from onnxlab.infer.facts import Fact
 from onnxlab.infer.rules import Rules, rules_of
 from onnxlab.infer.schemas import Signatures, onnx_schema, opset_of
@@ -23,7 +24,7 @@ from onnxlab.infer.symbols import by_symbols
 
 Inputs = list[Fact | None]
 Hook = Callable[[ir.Node, Inputs], None]
-"""Sees a node of the main graph before it is inferred, and may replace the facts that it reads."""
+"""Sees each node before it is inferred, once for each call, and may replace the facts that it reads."""
 
 
 @dataclass(frozen=True)
@@ -47,14 +48,15 @@ class Analysis:
         self.misdeclared: dict[ir.Value, str] = {}
         """The tensors whose declared type is not the one that they have."""
         self._hook: Hook | None = None
+        self._replaced: Container[ir.Value] = ()
 
     @classmethod
     def of(
         cls, model: ir.Model, signatures: Signatures, inputs: Mapping[ir.Value, Fact] = {}, hook: Hook | None = None
     ) -> "Analysis":
-        """`inputs` take the place of the declared ones."""
+        """`inputs` take the place of the declared ones, and of weights that are inputs as well."""
         analysis = cls(model.functions, rules_of(model), signatures)
-        analysis._hook = hook
+        analysis._hook, analysis._replaced = hook, inputs
         frame = _Frame(ChainMap(), ShapeInferenceContext(model.opset_imports), {})
         analysis._graph(
             model.graph, [inputs.get(value) or facts.declared(value) for value in model.graph.inputs], frame
@@ -75,11 +77,11 @@ class Analysis:
             if fact is not None:
                 self._learn(value, fact, frame, compare=False)
         for weight in graph.initializers.values():
-            if weight.const_value is not None:
+            if weight.const_value is not None and weight not in self._replaced:
                 self._learn(weight, facts.of_constant(weight.name, weight.const_value), frame)
         for node in sorted_nodes(graph):
             read = [None if value is None else self._read(value, frame) for value in node.inputs]
-            if self._hook is not None and not frame.calls and len(frame.known.maps) == 1:
+            if self._hook is not None and not frame.is_skipped:
                 self._hook(node, read)
             try:
                 found = self._node(node, read, frame)
@@ -102,7 +104,7 @@ class Analysis:
         if compare and not frame.calls and (value.type is not None or value.shape is not None):
             declared = facts.declared(value)
             if not facts.contradicts(fact, declared):
-                facts.refine(fact, declared)
+                facts.refine(fact, declared, keep_names=True)
             elif not frame.is_skipped:
                 self.misdeclared[value] = (
                     f"{value.name!r} is declared {facts.text_of(declared)}, and is {facts.text_of(fact)}."
@@ -169,6 +171,7 @@ class Analysis:
                 found[index] = fact
             for other in (fact, *tied[index : index + 1], *more[index : index + 1]):
                 facts.refine(found[index], other)
+        open_disputed_axes(stand_in, proto, opsets, found)
         return found
 
     def _body(self, node: ir.Node, attribute: str, body: ir.Graph, frame: _Frame) -> list[Fact]:

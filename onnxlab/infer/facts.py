@@ -79,13 +79,17 @@ def contradicts(a: Fact, b: Fact) -> bool:
     return len(a.shape) != len(b.shape) or any(isinstance(x, int) and isinstance(y, int) and x != y for x, y in pairs)
 
 
-def refine(fact: Fact, other: Fact) -> None:
-    """Fill in from `other` what `fact` leaves open. A number beats a name, and a name beats a made-up one."""
+def refine(fact: Fact, other: Fact, *, keep_names: bool = False) -> None:
+    """Fill in from `other` what `fact` leaves open. A number beats a name, and a name beats a made-up one.
+
+    With `keep_names` no number beats a name: a declared one may date from before the input was opened.
+    """
     fact.type = fact.type or other.type
     if fact.shape is None or other.shape is None or len(fact.shape) != len(other.shape):
         fact.shape = other.shape if fact.shape is None else fact.shape
         return
-    fact.shape = ir.Shape([max(pair, key=_worth) for pair in zip(fact.shape, other.shape, strict=True)])
+    pairs = zip(fact.shape, other.shape, strict=True)
+    fact.shape = ir.Shape([max(pair, key=lambda dim: min(_worth(dim), 2 if keep_names else 3)) for pair in pairs])
 
 
 def common(a: Fact, b: Fact) -> Fact:

@@ -1,5 +1,6 @@
 """The types that a function gives for one call."""
 
+import operator
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -26,8 +27,8 @@ def infer_call(
     signatures: Signatures,
 ) -> list[TensorType]:
     function = _function(source)
-    if isinstance(input_types, str | TensorType):
-        raise InputError(f"`input_types` must be a list, such as [{str(input_types)!r}].")
+    if not isinstance(input_types, list | tuple):
+        raise InputError("`input_types` must be a list, such as ['float32[N,3]'].")
     if len(input_types) > len(function.inputs):
         raise InferenceError(
             f"Function {function.name!r} takes {len(function.inputs)} inputs, and got {len(input_types)}."
@@ -67,6 +68,8 @@ def _attributes(function: ir.Function, given: Mapping[str, Any]) -> dict[str, ir
         if name not in known:
             raise InputError(f"Function {function.name!r} has no attribute {name!r}.{suggestion(str(name), known)}")
         try:
+            if types.get(name) is ir.AttributeType.INT:
+                value = operator.index(value)
             converted[name] = ir.convenience.convert_attribute(name, _plain(value), types.get(name) or None)
             ir.serde.serialize_attribute(converted[name])
         except (TypeError, ValueError, ir.serde.SerdeError) as error:

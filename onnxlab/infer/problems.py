@@ -1,5 +1,6 @@
 """Everything that makes a model invalid, each thing at its node."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -38,7 +39,7 @@ def find_problems(model: ir.Model, analysis: "Analysis") -> list[Problem]:
     found += [problem for graph in all_graphs(model) for problem in _wiring(graph)]
     found += _interface(model.graph)
     position = {name_of(node): index for index, node in enumerate(all_nodes(model))}
-    return sorted(found or _ask_checker(model, position), key=lambda problem: position.get(problem.node, -1))
+    return sorted(found or _ask_checker(model), key=lambda problem: position.get(problem.node, -1))
 
 
 def new_problems(before: Iterable[Problem], after: Iterable[Problem]) -> list[Problem]:
@@ -79,13 +80,16 @@ def _interface(graph: ir.Graph) -> Iterator[Problem]:
                 )
 
 
-def _ask_checker(model: ir.Model, names: Iterable[str]) -> list[Problem]:
+def _ask_checker(model: ir.Model) -> list[Problem]:
     from onnxlab.infer.operators import plain
 
     proto = to_proto(model, Shelf().place)
     try:
-        onnx.checker.check_model(proto.SerializeToString())
-    except onnx.checker.ValidationError as error:
+        onnx.checker.check_model(proto.SerializeToString(), full_check=True)
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
         if "No Op registered" not in str(error):  # That was no problem above, so it has a user's rule.
-            return [Problem(next((name for name in names if f"Name: {name} " in str(error)), ""), plain(error))]
+            named = (
+                node for node in all_nodes(model) if re.search(rf"ame: {re.escape(name_of(node))}[ )]", str(error))
+            )
+            return [problem_at(next(named, None), plain(error))]
     return []

@@ -28,9 +28,18 @@ def by_symbols(node: ir.Node, context: ShapeInferenceContext) -> Sequence[Fact]:
         node.outputs[0].shape = ir.Shape([None if axis in doubtful else dim for axis, dim in enumerate(shape)])
     if is_op(node, "Split") and len(node.inputs) > 1 and node.inputs[1] and node.inputs[1].const_value is None:
         _open_axis(node.outputs, node.attributes.get_int("axis", 0))
-    for fact in node.outputs[3:] if is_op(node, "Attention") else ():
-        fact.shape = None
+    if not _has_sound_values(node, context):
+        return [Fact(name=fact.name, type=fact.type, shape=fact.shape) for fact in node.outputs]
     return node.outputs
+
+
+def _has_sound_values(node: ir.Node, context: ShapeInferenceContext) -> bool:
+    """It computes all values as integers that Python divides, and can lose the last one of a backward Slice."""
+    if any(fact.dtype not in (ir.DataType.INT32, ir.DataType.INT64) for fact in node.outputs):
+        return False
+    signed = node.inputs[4:] if is_op(node, "Slice") else node.inputs if is_op(node, "Div", "Mod") else ()
+    values = (value for fact in signed if fact is not None for value in context.get_symbolic_value(fact) or ())
+    return not any(isinstance(value, int) and value < 0 for value in values)
 
 
 def _open_axis(facts: Sequence[Fact], axis: int) -> None:
@@ -51,6 +60,9 @@ def _would_guess(node: ir.Node) -> bool:
 def _doubtful_axes(node: ir.Node, shape: ir.Shape, opset: int) -> set[int]:
     shapes = [fact.shape for fact in node.inputs if fact is not None and fact.shape is not None]
     if is_op(node, "Slice") and node.inputs[0] is not None and (source := node.inputs[0].shape) is not None:
+        steps = node.inputs[4].const_value if len(node.inputs) > 4 and node.inputs[4] is not None else None
+        if steps is not None and (steps.numpy() < 0).any():
+            return {axis for axis, (had, has) in enumerate(zip(source, shape, strict=False)) if had != has}
         # It takes an open axis to be as long as the slice asks.
         pairs = enumerate(zip(source, shape, strict=False))
         return {axis for axis, (had, has) in pairs if not isinstance(had, int) and isinstance(has, int) and has > 1}

@@ -101,7 +101,13 @@ def _to_scales(site: Site, source: ir.Value) -> ir.Value:
             "picks nearest pixels along an axis of open length. For some lengths no float32 scale gives both "
             "the same size and the same pixels, unless set_input_shapes fixes it."
         )
+    _require_slack(site)
     return _computed_scales(site, source)
+
+
+def _require_slack(site: Site) -> None:
+    if site.get("mode", "nearest") != "nearest" and not site.dtype(site.input(0)).is_floating_point():
+        site.refuse("interpolates integers, where the last digit of a scale can change a pixel by one.")
 
 
 def _computed_scales(site: Site, sizes: ir.Value) -> ir.Value:
@@ -122,6 +128,7 @@ def _input_lengths(site: Site) -> ir.Value:
 def _check(site: Site, axis: int, length: int, size: int, scale: np.float32) -> None:
     if length * float(scale) == size:
         return
+    _require_slack(site)
     if not rows_agree(
         resize_row(site, length, scale, settings(site)), resize_row(site, length, size, settings(site)), length
     ):

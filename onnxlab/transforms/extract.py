@@ -25,6 +25,9 @@ def extract(model: ir.Model, known: Known, nodes: Collection[str]) -> Changes:
     outputs += [
         v for node in chosen for v in node.outputs if v in wanted and v not in outputs and not is_op(node, "Constant")
     ]
+    if len(chosen) == len(graph):  # With outputs that are inputs or weights, which belong to no node.
+        outputs = list(graph.outputs)
+        inputs = [value for value in graph.inputs if value in read or value in outputs]
     outputs = outputs or [value for value in chosen[-1].outputs if value.name]
 
     for value in (*borders, *outputs):
@@ -38,7 +41,7 @@ def extract(model: ir.Model, known: Known, nodes: Collection[str]) -> Changes:
     graph.inputs[:] = inputs
     removed = [node for node in graph if node not in kept]
     graph.remove(removed)
-    for name in [name for name, weight in graph.initializers.items() if weight not in read]:
+    for name in [name for name, weight in graph.initializers.items() if weight not in read and weight not in outputs]:
         del graph.initializers[name]
     _drop_uncalled_functions(model)
     return Changes(

@@ -36,7 +36,7 @@ def new_target(
     for axis in grown:
         if (home := _home(axis, source, result, old_sizes)) is None:
             site.refuse(
-                f"makes {shape_text(site.shape(site.node.outputs[0]))} of {shape_text(old)}, and nothing says which "
+                f"makes {shape_text(tuple(target))} of {shape_text(old)}, and nothing says which "
                 f"part of that is axis {axis}, whose size changes."
             )
         homes.setdefault(home, []).append(axis)

@@ -6,7 +6,6 @@ values: it drops `saturate` from a CastLike, and its evaluator sums float16 in f
 
 import contextlib
 import math
-from collections.abc import Callable
 
 import numpy as np
 import onnx_ir as ir
@@ -16,11 +15,14 @@ from onnxlab.errors import RunError
 from onnxlab.graph.walk import RANDOM_OPS, bodies, constant_of, is_op, name_of
 from onnxlab.graph.weights import read_only
 from onnxlab.infer import facts
+from onnxlab.infer.analysis import Analysis
 from onnxlab.infer.facts import Fact
 from onnxlab.runtime.devices import CPU
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.session import Values, convert
+from onnxlab.runtime.signatures import signature
 from onnxlab.runtime.slices import run_part
+from onnxlab.transforms.prune import merge_repeats, remove_unused
 from onnxlab.transforms.site import Known
 
 _ROUNDS = 8
@@ -28,20 +30,21 @@ _GROWTH = 4096  # Bytes by which a folded result may be larger than what it is m
 _UNFOLDED = (*RANDOM_OPS, "Dropout", "QuantizeLinear", "DequantizeLinear")  # Runtimes fuse the last two.
 
 
-def simplify(model: ir.Model, known: Known, analyse: Callable[[ir.Model], Known]) -> None:
-    """Folding and skipping work in the main graph. The passes also reach subgraphs and functions."""
+def simplify(model: ir.Model) -> None:
+    """Folding and skipping work in the main graph. The rest also reaches subgraphs and functions."""
     model.ir_version = max(model.ir_version, 4)  # Before that, weights had to be inputs as well.
     for _ in range(_ROUNDS):
         size = len(model.graph)
+        # A caller may feed a weight that is an input as well, so its values are not known.
+        known = Analysis.of(model, signature, {value: facts.declared(value) for value in model.graph.inputs}).by_name
         _fix_known_shapes(model.graph, known)
         _fold(model, known)
         _skip_idle_nodes(model.graph, known)
         common.IdentityEliminationPass()(model)
-        common.CommonSubexpressionEliminationPass()(model)
-        common.RemoveUnusedNodesPass()(model)
+        merge_repeats(model)
+        remove_unused(model)
         if len(model.graph) == size:
             break
-        known = analyse(model)
 
 
 def _make_weight(value: ir.Value, tensor: ir.TensorProtocol) -> None:

@@ -91,3 +91,20 @@ def test_a_name_stays_text(notebook, folder):
     notebook.press("Compare", then=f"{NAMES[0]} (Mul) overflows")
     expect(notebook.box(f"node:{NAMES[0]}")).to_contain_text(NAMES[0])
     assert notebook.lab.locator("img").count() == 0
+
+
+def test_a_new_resize_mode_shows_its_images(notebook):
+    notebook.explore("import onnxlab as ol; ol.explore(*ol.examples.unet())")
+    notebook.press("Resize…", then="Other values")
+    notebook.result.locator("select").first.select_option("cubic")
+    notebook.press("Set mode", then="The values changed")
+    expect(notebook.result.locator("img")).not_to_have_js_property("naturalWidth", 0)
+
+
+def test_a_problem_is_marked_and_brought_into_view(notebook):
+    broken = "p = ol.examples.unet().model.to_proto(); p.graph.node[-1].op_type = 'Not'"
+    notebook.explore(f"import onnxlab as ol; {broken}; ol.explore(p)")
+    expect(notebook.box("group:/head")).to_have_attribute("data-flagged", "true")
+    notebook.press("1 problem", then="takes bool")
+    notebook.press("Show")
+    expect(notebook.box("node:/head/Sigmoid")).to_be_in_viewport()

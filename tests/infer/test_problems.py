@@ -84,3 +84,10 @@ def test_a_function_that_calls_itself_is_a_problem():
     model = parse("""g (float[2] x) => (float[2] y) { y = local.F (x) }
         <domain: "local", opset_import: ["local" : 1]> F (u) => (v) { [again] v = local.F (u) }""")
     assert [(problem.node, "calls itself" in problem.message) for problem in model.check()] == [("again", True)]
+
+
+def test_what_only_onnx_s_checker_sees_is_a_problem_too():
+    pool = "MaxPool <kernel_shape = [2], strides = [2], pads = [1, 1], ceil_mode = 1>"
+    model = parse(f"g (float[1,1,5] x) => (float[1,1,3] y) {{ [pool] y = {pool} (x) }}")
+    assert not is_valid(model.to_proto())
+    assert [problem.node for problem in model.check()] == ["pool"]

@@ -63,6 +63,11 @@ def test_a_shared_target_is_mended_only_where_it_must_be():
         ("[culprit] y = Concat <axis = 1> (x, token)", [5, 4]),
         ("[culprit] y = Concat <axis = 1> (x, token)", ["N", 4]),
         ("[culprit] y = Reshape (x, square)", [1, 9]),
+        ("[culprit] s = Squeeze (x) y = Flatten <axis = 0> (s)", [5, 4]),
+        (
+            "a = Constant <value_ints = [0]> () e = Constant <value_ints = [1]> () [culprit] y = Slice (x, a, e)",
+            ["N", 4],
+        ),
     ],
 )
 def test_what_cannot_be_mended_is_named(body, shape):
@@ -84,3 +89,30 @@ def test_open_dimensions_can_be_fixed_and_sizes_follow(unet):
 def test_a_bad_name_or_shape_is_explained(shapes, hint, unet):
     with pytest.raises(ol.InputError, match=hint):
         unet.model.set_input_shapes(shapes)
+
+
+FLAT = """<domain: "local", opset_import: ["" : 18]> Flat (p) => (q) {
+    s = Constant <value_ints = [1, -1]> () [flat] q = Reshape (p, s) }"""
+
+
+@pytest.mark.parametrize("batch", [5, "N"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y = local.Flat (x)",
+        """c = Constant <value = bool {1}> () t = Constant <value_ints = [1, -1]> ()
+        y = If (c) <then_branch = a () => (float[?,?] u) { u = Reshape (x, t) },
+                    else_branch = b () => (float[?,?] v) { v = Flatten (x) }>""",
+    ],
+    ids=["function", "branch"],
+)
+def test_a_reshape_in_a_body_is_mended_too(body, batch):
+    model = parse(f"g (float[1,2,3] x) => (float[1,6] y) {{ {body} }} {FLAT}")
+    assert_batches(model, model.set_input_shapes({"x": [batch, 2, 3]}))
+
+
+def test_calls_that_need_different_mends_are_refused():
+    calls = "a = local.Flat (x) b = local.Flat (w) y = Add (a, b)"
+    model = parse(f"g (float[1,2] x) => (float[1,2] y) <float[2] w = {{1, 2}}> {{ {calls} }} {FLAT}")
+    with pytest.raises(ol.TransformError, match=r"'flat'.* calls of its function"):
+        model.set_input_shapes({"x": [5, 2]})

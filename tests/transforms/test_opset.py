@@ -115,6 +115,7 @@ def test_any_resize_keeps_its_values_in_any_opset_or_is_refused(data):
         (13, 11, "y = LogSoftmax <axis = 1> (x)"),
         (17, 11, "y = LayerNormalization (x, w, w)"),
         (20, 9, "y = Gelu (x)"),
+        (23, 13, "y = RMSNormalization (x, w)"),
         (10, 18, "y = Clip <max = 0.5> (x)"),
         (18, 7, "m = ReduceMean (x, last) y = Sub (x, m)"),
         (18, 13, "a, b = Split <axis = 1, num_outputs = 2> (x) y = Concat <axis = -2> (b, a)"),
@@ -199,3 +200,15 @@ def test_a_choice_that_the_older_opset_lacks_is_refused(source, body):
     weights = "int64[1,1] k = {0}, int64[4] pads = {0, 0, 0, 0}, float[2] scales = {1, 1}"
     with pytest.raises(ol.TransformError, match=f"which opset {source - 1} lacks"):
         parse(f"g (float[1,1] x) => (float[1,1] y) <{weights}> {{ {body} }}", source).to_opset(source - 1)
+
+
+@pytest.mark.parametrize(("source", "target", "mode"), [(10, 13, "cubic"), (10, 9, "cubic"), (7, 13, "bilinear")])
+def test_an_old_resize_with_a_mode_that_its_opset_lacks_is_refused(source, target, mode):
+    with pytest.raises(ol.TransformError, match=f"'resize' uses mode='{mode}'"):
+        resize(source, (1, 1, 4, 4), (2, 2), mode).to_opset(np.int64(target))
+
+
+@pytest.mark.parametrize("body", ["y = Softmax <axis = 5> (x)", "y, z = Split <axis = 3, num_outputs = 2> (x)"])
+def test_an_invalid_node_in_the_way_is_named(body):
+    with pytest.raises(ol.TransformError, match="'culprit'"):
+        parse(f"g (float[2,2] x) => (float[2,2] y) {{ [culprit] {body} }}").to_opset(10)

@@ -129,3 +129,10 @@ def test_cast_resize_io_leaves_sizes_and_omitted_inputs_as_they_are():
     (node,) = model.select(op="Resize")
     assert [tensor and tensor.dtype for tensor in node.inputs] == [np.float32, None, None, np.int64]
     assert model.outputs[0].dtype == np.float16
+
+
+def test_interpolated_integers_convert_only_by_an_exact_scale():
+    model = parse("""g (uint8[1,2,3,7] x) => (uint8[1,2,7,7] y) <int64[4] s = {1, 2, 7, 7}> {
+        [up] y = Resize <mode = "linear"> (x, , , s) }""")
+    with pytest.raises(ol.TransformError, match="'up' interpolates integers"):
+        model.convert_resize(to="scales")

@@ -1,4 +1,6 @@
 import numpy as np
+import onnxruntime as ort
+import pytest
 
 from tests.support.models import assert_valid, in_runtime, parse, sample
 
@@ -40,3 +42,45 @@ def test_random_draws_stay_apart():
         "g () => (float[9] y) { a = RandomNormal <shape = [9]> () b = RandomNormal <shape = [9]> () y = Sub (a, b) }"
     )
     assert len(model.simplify().nodes) == 3
+
+
+@pytest.mark.parametrize(
+    ("shape", "body"),
+    [
+        ("2,5", "h = Shape (x) s = Slice (h, back, far, first, back)"),
+        ("1,10", "a = Resize (x, , scales) s = Shape (a)"),
+        ("1,1,5", "a = MaxPool <kernel_shape = [2], strides = [2], pads = [1, 1], ceil_mode = 1> (x) s = Shape (a)"),
+        ("300", "h = Shape (x) b = Cast <to = 9> (h) k = Cast <to = 7> (b) a = ConstantOfShape (k) s = Shape (a)"),
+        ("7", "h = Shape (x) m = Neg (h) d = Div (m, two) k = Neg (d) a = ConstantOfShape (k) s = Shape (a)"),
+    ],
+)
+def test_a_shape_folds_to_what_a_run_gives(shape, body):
+    weights = "int64[1] back = {-1}, int64[1] far = {-100}, int64[1] first = {0}, int64[1] two = {2}"
+    model = parse(
+        f"g (float[{shape}] x) => (int64[?] y) <{weights}, float[2] scales = {{1, 0.7}}> {{ {body} y = Neg (s) }}"
+    )
+    options = ort.SessionOptions()
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL  # It freezes wrong shapes itself.
+    sessions = (ort.InferenceSession(m.to_proto().SerializeToString(), options) for m in (model, model.simplify()))
+    before, after = (session.run(None, sample(model))[0].tolist() for session in sessions)
+    assert after == before
+
+
+def test_a_stale_declaration_and_a_weight_that_can_be_fed_are_not_frozen():
+    model = parse("""g (float[N] x, int64[1] k) => (int64[1] y) <int64[1] k = {3}, float[1] a> {
+        a = Relu (x) c = ConstantOfShape (k) s = Shape (a) t = Shape (c) y = Mul (s, t) }""")
+    assert len(model.simplify().select(op="Shape")) == 2
+
+
+def test_nodes_that_omit_different_outputs_stay_apart():
+    ops = simplified("""g (float[2,4] x) => (float[2,4] y) <float[4] w = {1, 2, 3, 4}> {
+        a, "", i = LayerNormalization (x, w) b, m, "" = LayerNormalization (x, w) y = Sum (a, b, i, m) }""")
+    assert ops == ["LayerNormalization", "LayerNormalization", "Sum"]
+
+
+def test_nodes_with_draws_or_effects_are_neither_merged_nor_dropped():
+    model = parse("""g (float[2] x) => (float[2] y) {
+        a = Bernoulli (x) b = Bernoulli (x) c = local.F (x) d = local.F (x) e = Recv () f = Recv ()
+        sent = Neg (x) [send] = Send (sent) y = Sum (a, b, c, d, e, f) }
+        <domain: "local", opset_import: ["" : 18]> F (u) => (v) { v = RandomNormalLike (u) }""")
+    assert list(model.simplify().changes) == []

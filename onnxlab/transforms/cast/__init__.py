@@ -46,7 +46,7 @@ def _require_cast_operator(model: ir.Model, dtype: ir.DataType) -> None:
     if opset < oldest:
         raise TransformError(
             f"Casting to {dtype_name(dtype)} needs opset {oldest} or later, and the model has opset {opset}. "
-            "Export it at a later opset."
+            f"Call to_opset({max(oldest, 7)}) first."
         )
     for opsets in imports:
         if not opset_of(opsets):

@@ -6,6 +6,7 @@ serves only below opset 7, node by node, for what changed there besides broadcas
 
 from collections.abc import Callable
 
+import numpy as np
 import onnx
 import onnx_ir as ir
 
@@ -33,8 +34,9 @@ def to_opset(model: ir.Model, known: Known, target: int, analyse: Callable[[ir.M
     source = opset_of(model.opset_imports) or max(
         (opset_of(f.opset_imports) for f in model.functions.values()), default=0
     )
-    if isinstance(target, bool) or not isinstance(target, int) or not OLDEST <= target <= NEWEST:
+    if isinstance(target, bool) or not isinstance(target, int | np.integer) or not OLDEST <= target <= NEWEST:
         raise InputError(f"Cannot convert to opset {target!r}. Choose a whole number from {OLDEST} to {NEWEST}.")
+    target = int(target)
     if source > NEWEST:
         raise TransformError(f"The model has opset {source}, and onnxlab knows those up to {NEWEST}. Upgrade onnxlab.")
     before = {name_of(node): _form(node) for node in all_nodes(model) if not node.domain}

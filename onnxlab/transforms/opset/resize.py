@@ -32,8 +32,16 @@ rule = partial(meanings.rule, into=RULES)
 _CENTRED = ("half_pixel", "pytorch_half_pixel", "half_pixel_symmetric")
 
 
+@rule(9, "Upsample")
+@rule(10, "Upsample")
+def _old_modes(site: Site, is_up: bool) -> None:
+    if (mode := site.get("mode", "nearest")) not in ("nearest", "linear"):
+        site.refuse(f"uses mode={mode!r}, and before opset 11 there are only 'nearest' and 'linear'.")
+
+
 @rule(10, "Resize")
 def _only_growing(site: Site, is_up: bool) -> None:
+    _old_modes(site, is_up)
     scales = site.input(1)
     if scales is None or (known := site.contents(scales)) is None or (known < 1).any():
         site.refuse("may shrink an axis, which the Upsample of opset 9 cannot.")
@@ -41,6 +49,7 @@ def _only_growing(site: Site, is_up: bool) -> None:
 
 @rule(11, "Resize")
 def _conventions(site: Site, is_up: bool) -> None:
+    _old_modes(site, is_up)
     (_name_the_convention if is_up else _require_old_convention)(site)
 
 
@@ -83,8 +92,6 @@ def _require_growth(site: Site, scales: Array) -> None:
 
 def _require_old_convention(site: Site) -> None:
     mode = site.get("mode", "nearest")
-    if mode not in ("nearest", "linear"):
-        site.refuse(f"uses mode={mode!r}, and opset 10 has only 'nearest' and 'linear'.")
     if used_input(site, SIZES) is not None:
         convert(site, "scales")
     if (scales := site.input(SCALES)) is None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import onnx
 import onnx.inliner
 import onnx.version_converter
@@ -17,7 +18,7 @@ from onnxlab.transforms.site import Site
 def expand(site: Site) -> None:
     """Spell an operator out, where ONNX defines it by others."""
     op = site.node.op_type
-    if op == "LayerNormalization" and not any(
+    if op in ("LayerNormalization", "RMSNormalization") and not any(
         value.uses() or value.is_graph_output() for value in site.node.outputs[1:]
     ):
         _spell_layer_norm(site)
@@ -43,17 +44,27 @@ def expand(site: Site) -> None:
 
 
 def _spell_layer_norm(site: Site) -> None:
-    """As exporters do. ONNX's definition takes the variance as a difference of squares, which cancels."""
+    """As exporters do. ONNX's definitions compute their axes, and a variance in a way that cancels."""
     node, op, axis = site.node, site.build.op, site.pop("axis", -1)
     x, bias = site.input(0), site.input(2)
     dtype, axes = site.dtype(x), list(range(axis if axis < 0 else axis - site.rank(), 0))
     wide = max(dtype, ir.DataType.FLOAT, key=lambda type_: type_.bitwidth)
     x = x if wide is dtype else op("Cast", x, to=int(wide))
-    centred = op("Sub", x, op("ReduceMean", x, axes=axes))
-    variance = op("ReduceMean", op("Pow", centred, site.build.constant(2, wide.numpy().type)), axes=axes)
+
+    def mean(value: ir.Value | None) -> ir.Value:
+        is_input = site.opset >= 18
+        return (
+            op("ReduceMean", value, site.build.constant(axes, np.int64))
+            if is_input
+            else op("ReduceMean", value, axes=axes)
+        )
+
+    centred = op("Sub", x, mean(x)) if node.op_type == "LayerNormalization" else x
+    variance = mean(op("Pow", centred, site.build.constant(2, wide.numpy().type)))
     deviation = op("Sqrt", op("Add", variance, site.build.constant(site.pop("epsilon", 1e-5), wide.numpy().type)))
     normal = op("Div", centred, deviation)
-    site.set_input(0, normal if wide is dtype else op("Cast", normal, to=int(dtype)))
+    result = site.dtype(site.input(1))
+    site.set_input(0, normal if wide is result else op("Cast", normal, to=int(result)))
     node.attributes.clear()
     node.resize_outputs(1)
     node.op_type = "Mul"
