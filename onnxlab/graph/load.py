@@ -121,6 +121,8 @@ def _parse_bytes(data: bytes, what: str) -> onnx.ModelProto:
 
 
 def parse_text(text: str, what: str, parser: Callable[[str], Parsed]) -> Parsed:
+    if not text.strip():
+        raise LoadError(f"{what} is empty. Export or write the model again.")
     require_shallow_text(text, what)
     try:
         return parser(text.removeprefix("\ufeff"))

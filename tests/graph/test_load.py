@@ -53,6 +53,12 @@ def test_what_is_no_model_is_named_for_what_it_is(content, verdict, tmp_path):
         ol.load(tmp_path / "model.onnx")
 
 
+def test_an_empty_text_file_is_called_empty(tmp_path):
+    (tmp_path / "m.onnxtxt").touch()
+    with pytest.raises(ol.LoadError, match="is empty"):
+        ol.load(tmp_path / "m.onnxtxt")
+
+
 def test_a_misspelt_path_gets_a_suggestion(tmp_path):
     ol.load(SCALE).save(tmp_path / "model.onnx")
     with pytest.raises(ol.LoadError, match=r"Did you mean 'model\.onnx'"):
