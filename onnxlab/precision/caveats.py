@@ -9,6 +9,7 @@ from onnxlab.errors import RunError
 from onnxlab.infer.type_text import LOW
 from onnxlab.precision.judge import Judge
 from onnxlab.precision.measure import is_float
+from onnxlab.runtime.crash import CRASH_NOTE, crashes_plain_runtime
 from onnxlab.runtime.generate import GENERATED_NOTE
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.run import ran_on
@@ -21,6 +22,8 @@ def caveats(judge: Judge, sample: int, model: ir.Model, program: Program) -> Ite
             Program(model, program.device, faithful=False).session(judge.outputs)
         except RunError as error:
             yield f"It ran only with its rounding spelled out. As it is, {error}"
+        if crashes_plain_runtime(model):
+            yield CRASH_NOTE
     if not judge.program.dtypes.isdisjoint(LOW):
         yield "The reference computes in 16 bits too, so a fault that both have is not seen."
     expected = judge.expected(sample)

@@ -17,6 +17,7 @@ Values = dict[str, Any]
 _NOISE = re.compile(
     r"\[ONNXRuntimeError\] : \d+ : \w+ : |\S+\.(?:cc|h|cpp):\d+ (?:[^()]*::[^()]*\([^()]*\)(?: const)? )?"
 )
+_UNSAFE = ["FuseFp16InitializerToFp32NodeTransformer"]  # It can end the process: see `crash.py`.
 
 
 class Session:
@@ -53,7 +54,9 @@ class Session:
             options.add_external_initializers_from_files_in_memory(list(weights), list(weights.values()), sizes)
         providers = device.attach(options, tf32=tf32)
         try:
-            self.runtime = ort.InferenceSession(proto.SerializeToString(), options, providers, enable_fallback=0)
+            self.runtime = ort.InferenceSession(
+                proto.SerializeToString(), options, providers, enable_fallback=0, disabled_optimizers=_UNSAFE
+            )
         except Exception as error:  # ONNX Runtime's errors have no common base.
             if device != CPU and re.search("adapter|CUDA failure|Failed to load library", str(error)):
                 raise device.failure(_plain(error)) from error
