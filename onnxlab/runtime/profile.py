@@ -111,6 +111,8 @@ def _kernel_times(model: ir.Model, events: list[dict[str, Any]]) -> dict[tuple[s
     owners = {name_of(value): node for node in nodes for value in node.outputs} | {
         name_of(node): node for node in nodes
     }
+    # The CPU provider's Cast of a float16 weight counts for a node that reads the weight.
+    owners = {name_of(value): node for node in nodes for value in node.inputs if value is not None} | owners
     starts = sorted(event["ts"] for event in events if event["name"] == "model_run")[_WARM_UP:]
     totals: dict[tuple[str, str, str], list[float]] = defaultdict(lambda: [0.0] * len(starts))
     for event in events:
