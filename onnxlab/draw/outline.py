@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Literal
 
-import networkx as nx
-
 from onnxlab.draw.phases import phases, runs
 from onnxlab.graph.elements import shape_text
 from onnxlab.graph.network import Network
+from onnxlab.graph.order import sorted_knots
 from onnxlab.graph.scopes import Scope, common_scope
 
 _MOST_SIBLINGS = 80
@@ -175,7 +174,4 @@ def _sorted(flow: Network) -> list[str]:
     position = {id_: index for index, id_ in enumerate(flow)}
     if all(position[a] < position[b] for a, b in flow.edges):
         return list(flow)
-    knots = nx.condensation(flow)
-    members = {knot: sorted(knots.nodes[knot]["members"], key=position.__getitem__) for knot in knots}
-    order = nx.lexicographical_topological_sort(knots, key=lambda knot: position[members[knot][0]])
-    return [id_ for knot in order for id_ in members[knot]]
+    return [id_ for knot in sorted_knots(flow, position.__getitem__) for id_ in knot]

@@ -7,6 +7,8 @@ from itertools import accumulate, pairwise
 
 import networkx as nx
 
+from onnxlab.graph.order import sorted_knots
+
 Successors = Mapping[str, Sequence[str]]
 
 _PARTS = 16
@@ -27,16 +29,9 @@ def phases(members: Sequence[str], scopes: Mapping[str, str], successors: Succes
     flow: nx.DiGraph[Hashable] = nx.DiGraph()
     flow.add_nodes_from(by_key)
     flow.add_edges_from((keys[a], keys[b]) for a in members for b in successors[a] if b in position)
-    knots = nx.condensation(flow)
-    tied = {
-        knot: sorted(
-            (member for key in knots.nodes[knot]["members"] for member in by_key[key]), key=position.__getitem__
-        )
-        for knot in knots
-    }
-    order = nx.lexicographical_topological_sort(knots, key=lambda knot: position[tied[knot][0]])
     blocks = []
-    for knot in (tied[knot] for knot in order):
+    for tied in sorted_knots(flow, lambda key: position[by_key[key][0]]):
+        knot = sorted((member for key in tied for member in by_key[key]), key=position.__getitem__)
         is_one = len({scopes[member] for member in knot if member in scopes}) <= 1
         blocks += [knot] if is_one else _untie(knot, keys, successors)
     return blocks

@@ -1,9 +1,14 @@
 """The order of a graph's nodes, and what can keep it from having one."""
 
+from collections.abc import Callable, Hashable
+from typing import TypeVar
+
 import networkx as nx
 import onnx_ir as ir
 
 from onnxlab.graph.walk import read_values
+
+Vertex = TypeVar("Vertex", bound=Hashable)
 
 
 def is_loose(value: ir.Value) -> bool:
@@ -36,6 +41,12 @@ def _knots(graph: ir.Graph) -> list[list[ir.Node]] | None:
         return None
     flow = nx.DiGraph(edges)
     flow.add_nodes_from(range(len(nodes)))
+    return [[nodes[index] for index in knot] for knot in sorted_knots(flow, int)]
+
+
+def sorted_knots(flow: "nx.DiGraph[Vertex]", position: Callable[[Vertex], int]) -> list[list[Vertex]]:
+    """The strongly connected sets, each after those that lead to it, and otherwise all by `position`."""
     knots = nx.condensation(flow)
-    order = nx.lexicographical_topological_sort(knots, key=lambda knot: min(knots.nodes[knot]["members"]))
-    return [[nodes[index] for index in sorted(knots.nodes[knot]["members"])] for knot in order]
+    members = {knot: sorted(knots.nodes[knot]["members"], key=position) for knot in knots}
+    order = nx.lexicographical_topological_sort(knots, key=lambda knot: position(members[knot][0]))
+    return [members[knot] for knot in order]

@@ -12,6 +12,11 @@ Rule = Callable[[Site, bool], None]
 RULES: dict[tuple[str, int], Rule] = {}
 """By operator, and the opset that changed it."""
 
+REDUCTIONS = tuple(
+    f"Reduce{kind}" for kind in ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "SumSquare")
+)
+"""Those whose axes became an input in opset 18. ReduceSum's did in 13."""
+
 
 def rule(opset: int, *ops: str, into: dict[tuple[str, int], Rule] = RULES) -> Callable[[Rule], Rule]:
     def register(function: Rule) -> Rule:
@@ -121,7 +126,7 @@ def _per_axis(site: Site, is_up: bool) -> None:
 
 
 @rule(13, "ReduceSum")
-@rule(18, *(f"Reduce{kind}" for kind in ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "SumSquare")))
+@rule(18, *REDUCTIONS)
 def _no_axes(site: Site, is_up: bool) -> None:
     if not is_up and site.input(1) is not None and site.shape(site.input(1)) != (0,):
         site.pop("noop_with_empty_axes")

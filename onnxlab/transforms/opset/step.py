@@ -32,7 +32,6 @@ class _Move(NamedTuple):
     shape: tuple[int, ...] = (-1,)
 
 
-_REDUCTIONS = ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "SumSquare")
 _MOVES = {
     ("Upsample", 9): [_Move("scales", 1, np.float32)],
     ("Slice", 10): [_Move("starts", 1), _Move("ends", 2), _Move("axes", 3)],
@@ -43,7 +42,7 @@ _MOVES = {
     ("Split", 13): [_Move("split", 1)],
     ("DFT", 20): [_Move("axis", 2, shape=())],
     **{(op, 13): [_Move("axes", 1)] for op in ("Squeeze", "Unsqueeze", "ReduceSum")},
-    **{(f"Reduce{kind}", 18): [_Move("axes", 1)] for kind in _REDUCTIONS},
+    **{(op, 18): [_Move("axes", 1)] for op in meanings.REDUCTIONS},
 }
 
 
