@@ -25,6 +25,8 @@ class Overlay:
     """The tone and a short text for a box, from the names of its nodes."""
     flags: Mapping[str, str] = field(default_factory=dict)
     """A word for each node that is to stand out."""
+    notable: Sequence[str] = ()
+    """Nodes that show even if they are constants or shape arithmetic. A first picture opens as far as the first few."""
 
 
 _GREY = "#e2e5e9"

@@ -24,14 +24,14 @@ _TALLEST = 640
 
 
 def model_page(network: Network, summary: str) -> Html:
-    return page(line(tag("b", network.graph["name"] or "Model"), f": {summary}"), _picture(first_scene(network)))
+    return page(line(tag("b", network.graph["name"] or "Model"), f": {summary}"), picture(first_scene(network)))
 
 
 def report_page(
     error: float, tolerance: float, messages: Sequence[str], notes: Sequence[str], network: Network, overlay: Overlay
 ) -> Html:
-    picture = _picture(first_scene(network, overlay))
-    return page(verdict(error, tolerance), map(finding, messages), map(aside, notes), picture)
+    graph = picture(first_scene(network, overlay))
+    return page(verdict(error, tolerance), map(finding, messages), map(aside, notes), graph)
 
 
 def fix_page(error: float, tolerance: float, kept: Sequence[str], notes: Sequence[str]) -> Html:
@@ -105,7 +105,7 @@ def _more(total: int, noun: str) -> str:
     return aside(f"and {count(total - _MOST_ROWS, f'more {noun}')}") if total > _MOST_ROWS else ""
 
 
-def _picture(scene: Scene) -> Html:
+def picture(scene: Scene) -> Html:
     """An image, which unlike inline SVG also shows in a notebook that Jupyter does not trust yet."""
     source = "data:image/svg+xml;base64," + base64.b64encode(to_svg(scene).encode()).decode()
     image = tag("img", src=source, alt="The model's graph", width=f"{scene.width:.0f}", style="max-width:100%")

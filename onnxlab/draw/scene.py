@@ -83,8 +83,8 @@ def build_scene(outline: Outline, opened: Collection[str], overlay: Overlay) -> 
 def first_scene(network: Network, overlay: Overlay | None = None) -> Scene:
     """About a screenful or, if the overlay flags nodes, opened as far as the first few of them."""
     overlay = overlay or dtype_overlay(network)
-    outline = Outline(network, pinned=overlay.flags)
-    opened = outline.groups_around(list(overlay.flags)[:_MOST_OPENED])
+    outline = Outline(network, pinned={*overlay.flags, *overlay.notable})
+    opened = outline.groups_around([*overlay.flags, *overlay.notable][:_MOST_OPENED])
     return build_scene(outline, first_view(outline, opened), overlay)
 
 
