@@ -35,8 +35,10 @@ from onnxlab.transforms.cast import cast, float_type
 from onnxlab.transforms.cast_resize_io import cast_resize_io
 from onnxlab.transforms.changes import Change, Changes, differences
 from onnxlab.transforms.convert_resize import convert_resize
+from onnxlab.transforms.expose import expose
 from onnxlab.transforms.extract import extract
 from onnxlab.transforms.opset import to_opset
+from onnxlab.transforms.rename import rename
 from onnxlab.transforms.set_resize_mode import set_resize_mode
 from onnxlab.transforms.site import Known
 
@@ -172,6 +174,39 @@ class Model:
 
         return self._checked(self._transform(transform))
 
+    def rename(self, old: str | Node | Tensor, new: str) -> "Model":
+        """Give a node or a tensor (an input, an output or a weight too) a name that no other of its kind has.
+
+        A text that names both a node and a tensor renames both. A `Node` or a `Tensor` means only itself.
+        """
+        return self._mend(lambda copy: rename(copy, old, new))
+
+    def set_attribute(self, node: str | Node, name: str, value: object) -> "Model":
+        """Set an attribute, or remove it with `None`. The types and shapes that the model declares follow.
+
+        `value` is converted to the type that the operator's schema gives it. `to` and `dtype` take a dtype's name.
+        Raises `TransformError` if the change brings a new problem.
+        """
+        from onnxlab.transforms.set_attribute import set_attribute
+
+        result = self._mend(lambda copy: set_attribute(copy.model, self._known, copy.node(node), name, value))
+        return self._checked(result, f"So {name} cannot change alone. Choose another value, or use model.edit.")
+
+    def bypass(self, node: str | Node) -> "Model":
+        """Remove a node, and what only it reads. Its readers take its first input that is no constant and no shape.
+
+        An output of the model keeps its name. Raises `TransformError` if that brings a new problem.
+        """
+        from onnxlab.transforms.bypass import bypass
+
+        roles = {name: vertex["role"] for name, vertex in self.to_networkx().nodes.items()}
+        result = self._mend(lambda copy: bypass(copy.model, self._known, roles, copy.node(node)))
+        return self._checked(result, f"So {result.changes[0].node!r} cannot be bypassed alone. Use model.edit.")
+
+    def expose(self, tensor: str | Tensor | Iterable[str | Tensor]) -> "Model":
+        """Make tensors of the main graph further outputs, with their inferred types and shapes."""
+        return self._mend(lambda copy: expose(copy, self._known, tensor))
+
     def edit(self, fn: Callable[["gs.Graph"], object]) -> "Model":
         """Call `fn` with a GraphSurgeon graph to change, and give the model that it leaves.
 
@@ -243,8 +278,12 @@ class Model:
     def _names(self, nodes: Nodes | None) -> frozenset[str] | None:
         return None if nodes is None else self._catalog.names(nodes)
 
-    def _transform(self, transform: Callable[[ir.Model], Changes]) -> "Model":
-        copy = working_copy(self._ir, TransformError)
+    def _mend(self, transform: Callable[[Catalog], Changes]) -> "Model":
+        """For a small change, which a cycle or a loose end elsewhere does not hinder."""
+        return self._transform(lambda copy: transform(Catalog(copy, LazyTypes(copy, signature))), broken=True)
+
+    def _transform(self, transform: Callable[[ir.Model], Changes], *, broken: bool = False) -> "Model":
+        copy = working_copy(self._ir, None if broken else TransformError)
         try:
             return Model(copy, transform(copy))
         except (AssertionError, LookupError, TypeError, ValueError) as error:

@@ -1,5 +1,7 @@
 """A copy of a model that is safe to change."""
 
+import contextlib
+
 import onnx_ir as ir
 
 from onnxlab.errors import OnnxLabError
@@ -10,8 +12,8 @@ from onnxlab.graph.walk import all_graphs
 
 
 @in_bulk()
-def working_copy(model: ir.Model, failure: type[OnnxLabError]) -> ir.Model:
-    """A sorted copy that shares the weights. Raises `failure` if the graph has a cycle or a loose end.
+def working_copy(model: ir.Model, failure: type[OnnxLabError] | None) -> ir.Model:
+    """A sorted copy that shares the weights. Raises `failure`, if given, when the graph has a cycle or a loose end.
 
     The copy shares type objects too: assign a value a new `.type`, and never set its `.dtype`.
     """
@@ -20,11 +22,12 @@ def working_copy(model: ir.Model, failure: type[OnnxLabError]) -> ir.Model:
     except RuntimeError:  # onnx-ir clones only sorted graphs.
         pass
     for graph in all_graphs(model):
-        if problem := _loose_end(graph) or _cycle(graph):
+        if failure and (problem := _loose_end(graph) or _cycle(graph)):
             raise failure(f"{problem} Mend the graph first, for example with model.edit.")
     copy = light_copy(model)
     for root in (copy.graph, *(function.graph for function in copy.functions.values())):
-        root.sort()
+        with contextlib.suppress(ValueError):  # A cycle has no order.
+            root.sort()
     return copy
 
 

@@ -19,6 +19,8 @@ Shape = tuple[int | str | None, ...]
 class Types(Protocol):
     """What a layer above has inferred."""
 
+    @property
+    def has_shapes(self) -> bool: ...
     def dtype(self, value: ir.Value) -> ir.DataType | None: ...
     def shape(self, value: ir.Value) -> Shape | None: ...
 
@@ -51,6 +53,25 @@ def attribute_value(attribute: ir.Attr, of_graph: Callable[[ir.Graph], Any] = la
     return [plain(item) for item in value] if isinstance(value, tuple | list) else plain(value)
 
 
+def attribute_text(attribute: ir.Attr | None) -> str:
+    """A few words, such as `[1, 2]`, `'linear'` or `float16`."""
+    if attribute is None:
+        return "unset"
+    if attribute.is_ref():
+        return f"@{attribute.ref_attr_name}"
+    if attribute.name in ("to", "dtype") and attribute.type is ir.AttributeType.INT:
+        return next((dtype_name(dtype) for dtype in ir.DataType if dtype == attribute.value), str(attribute.value))
+
+    def text(item: Any) -> str:
+        if isinstance(item, list):
+            return f"[{', '.join([*map(text, item[:8]), *['…'] * (len(item) > 8)])}]"
+        if isinstance(item, np.ndarray):
+            return f"{item.dtype}{shape_text(item.shape)}" + (f" {item.ravel()[:4]}" if item.size <= 4 else "")
+        return str(np.float32(item)) if isinstance(item, float) else "a subgraph" if item is None else repr(item)[:60]
+
+    return text(attribute_value(attribute))
+
+
 class Tensor:
     """A tensor of a model: an input, a weight, or the output of a node."""
 
@@ -75,6 +96,12 @@ class Tensor:
     @property
     def _declared_shape(self) -> Shape | None:
         return plain_shape(self._value.shape)
+
+    @property
+    def _type_so_far(self) -> tuple[str, Shape | None]:
+        """The dtype's name, and the shape without waiting for inference."""
+        is_quick = self._types.has_shapes or constant_of(self._value) is not None
+        return dtype_name(self._types.dtype(self._value)), self.shape if is_quick else self._declared_shape
 
     @property
     def value(self) -> Array | None:
@@ -162,17 +189,20 @@ class Catalog:
         return node_scopes(self.model)
 
     @cached_property
-    def _values(self) -> dict[str, ir.Value]:
+    def values(self) -> dict[str, ir.Value]:
         loose = (value for node in all_nodes(self.model) for value in node.inputs if value is not None)
         defined = (value for graph in all_graphs(self.model) for value in (*graph.outputs, *defined_values(graph)))
         return {name_of(value): value for value in (*loose, *defined)}
 
     def tensor(self, name: str) -> Tensor:
-        if name not in self._values:
+        if name not in self.values:
             outputs = [tensor.name for tensor in self.nodes[name].outputs if tensor] if name in self.nodes else []
             hint = f" That is a node. Did you mean its output, {outputs[0]!r}?" if outputs else ""
-            raise InputError(f"The model has no tensor {name!r}.{hint or suggestion(str(name), self._values)}")
-        return Tensor(self._values[name], self.types)
+            raise InputError(f"The model has no tensor {name!r}.{hint or suggestion(str(name), self.values)}")
+        return Tensor(self.values[name], self.types)
+
+    def type_so_far(self, name: str) -> tuple[str, Shape | None] | None:
+        return self.tensor(name)._type_so_far if name in self._values else None
 
     def names(self, nodes: Nodes) -> frozenset[str]:
         """The names of `nodes`, all of which the model must have. They may come from another version of it."""
@@ -186,8 +216,13 @@ class Catalog:
             names.add(name)
         return frozenset(names)
 
+    def node(self, node: str | Node) -> ir.Node:
+        """The one node of this name. It may come from another version of the model."""
+        (name,) = self.names([node])
+        return self.nodes[name]._node
+
     def _hint(self, name: str) -> str:
-        if name in self._values and (producer := self._values[name].producer()) is not None:
+        if name in self.values and (producer := self.values[name].producer()) is not None:
             return f" That is a tensor. Did you mean its node, {producer.name!r}?"
         if "*" in name:
             return f" For a pattern, pass model.select(name={name!r})."

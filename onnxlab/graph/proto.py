@@ -19,9 +19,11 @@ from onnxlab.graph.weights import adopt_weights
 PROTOBUF_LIMIT = 2**31 - 2**26
 """Bytes of weights that fit in one protobuf message, leaving room for the graph."""
 
+TRAINING = "onnxlab.training_info"
+"""The key in `graph.meta` of the serialized training infos."""
+
 _SMALL = 1024  # Shape inference reads the values of small weights, so they stay in the graph.
 _MAP_DOMAIN = "onnxlab.map"
-_TRAINING = "onnxlab.training_info"
 
 Place = Callable[[ir.TensorProtocol], tuple[str, int]]
 """Decides where a weight lies outside the protobuf: a file name, and an offset in that file."""
@@ -55,7 +57,7 @@ def from_proto(proto: onnx.ModelProto, folder: Path | None = None, shelf: Shelf 
             type_.opaque_type.domain, type_.opaque_type.name = _MAP_DOMAIN, hidden
     make_names_unique(proto)
     model = ir.serde.deserialize_model(proto)
-    model.graph.meta[_TRAINING] = [info.SerializeToString() for info in proto.training_info]
+    model.graph.meta[TRAINING] = [info.SerializeToString() for info in proto.training_info]
     adopt_weights(model, folder, shelf or {})
     return model
 
@@ -63,7 +65,7 @@ def from_proto(proto: onnx.ModelProto, folder: Path | None = None, shelf: Shelf 
 def to_proto(model: ir.Model, place: Place | None = None) -> onnx.ModelProto:
     """Serialize `model`. With `place`, the large weights of the main graph become references and are not read."""
     proto = ir.serde.serialize_model(model if place is None else _with_references(model, place))
-    for info in model.graph.meta.get(_TRAINING, ()):
+    for info in model.graph.meta.get(TRAINING, ()):
         proto.training_info.add().ParseFromString(info)
     for type_ in _innermost_types(proto_bodies(proto)):
         if type_.opaque_type.domain == _MAP_DOMAIN:

@@ -25,7 +25,7 @@ class Signature:
     inputs: tuple[Parameter, ...]
     outputs: tuple[Parameter, ...]
     constraints: Mapping[str, frozenset[str]]
-    attributes: frozenset[str]
+    attributes: Mapping[str, ir.AttributeType]
 
     @property
     def type_attribute(self) -> str | None:
@@ -41,7 +41,7 @@ class Signature:
             tuple(map(parameter, schema.inputs)),
             tuple(map(parameter, schema.outputs)),
             {c.type_param_str: frozenset(c.allowed_type_strs) for c in schema.type_constraints},
-            frozenset(schema.attributes),
+            {name: ir.AttributeType(int(attribute.type)) for name, attribute in schema.attributes.items()},
         )
 
 

@@ -10,11 +10,8 @@ from onnxlab.graph.copy import working_copy
 from onnxlab.graph.proto import Shelf, from_proto, to_proto
 from onnxlab.graph.restore import Keepsake, for_graphsurgeon
 from onnxlab.graph.surgeon import export_proto, import_proto
-from onnxlab.graph.walk import name_of
-from onnxlab.infer import facts
-from onnxlab.infer.analysis import Analysis
-from onnxlab.runtime.signatures import signature
-from onnxlab.transforms.changes import Change, Changes, differences
+from onnxlab.transforms.changes import Changes, differences
+from onnxlab.transforms.declarations import correct_declarations
 
 if TYPE_CHECKING:
     import onnx_graphsurgeon as gs
@@ -43,23 +40,4 @@ def edit(model: ir.Model, change: Callable[["gs.Graph"], object]) -> tuple[ir.Mo
         raise TransformError(f"The edit leaves no model. {error}") from error
     edited.graph.meta.update(model.graph.meta)
     edited = working_copy(edited, TransformError)
-    return edited, Changes([*differences(model, edited), *_correct_declarations(edited)])
-
-
-def _correct_declarations(model: ir.Model) -> list[Change]:
-    """An edit outdates the types that the model declares after it, and leaves new outputs without any."""
-    analysis, records = Analysis.of(model, signature), []
-    bare = [
-        value
-        for value in model.graph.outputs
-        if value.type is None or (isinstance(value.type, ir.TensorType) and value.shape is None)
-    ]
-    for value in dict.fromkeys([*analysis.misdeclared, *bare]):
-        fact = analysis.facts[value]
-        shape = facts.shape_of(fact)
-        value.type, value.shape = fact.type or value.type, None if shape is None else ir.Shape(shape)
-        if value.is_graph_output() and value in analysis.misdeclared:
-            records.append(
-                Change(name_of(value.producer() or value), True, f"Output {value.name!r} is {facts.text_of(fact)} now.")
-            )
-    return records
+    return edited, Changes([*differences(model, edited), *correct_declarations(edited)])

@@ -8,6 +8,7 @@ from onnxlab.errors import InputError, TransformError
 from onnxlab.graph.walk import RANDOM_OPS, bodies, is_op, name_of, nested_graphs, read_values
 from onnxlab.infer import facts
 from onnxlab.transforms.changes import Change, Changes
+from onnxlab.transforms.prune import called_functions
 from onnxlab.transforms.site import Known
 
 
@@ -57,7 +58,7 @@ def _require_top_level(model: ir.Model, chosen: list[ir.Node], nodes: Collection
     if not nodes:
         raise InputError("There is nothing to extract: the selection is empty.")
     graphs = [inner for node in chosen for _, body in bodies(node) for inner in nested_graphs(body)]
-    graphs += [inner for key in _called(model, chosen) for inner in nested_graphs(model.functions[key].graph)]
+    graphs += [inner for key in called_functions(model, chosen) for inner in nested_graphs(model.functions[key].graph)]
     covered = {name_of(node) for members in (chosen, *graphs) for node in members}
     if strays := sorted(set(nodes) - covered):
         raise TransformError(
@@ -95,17 +96,6 @@ def _declare(value: ir.Value, known: Known) -> None:
     value.type, value.shape = fact.type, None if shape is None else ir.Shape(shape)
 
 
-def _called(model: ir.Model, nodes: Collection[ir.Node]) -> set[ir.OperatorIdentifier]:
-    called, pending = set(), list(nodes)
-    while pending:
-        node = pending.pop()
-        pending += [inner for _, body in bodies(node) for inner in body]
-        if (key := node.op_identifier()) in model.functions and key not in called:
-            called.add(key)
-            pending += model.functions[key]
-    return called
-
-
 def _drop_uncalled_functions(model: ir.Model) -> None:
-    for key in model.functions.keys() - _called(model, model.graph):
+    for key in model.functions.keys() - called_functions(model, model.graph):
         del model.functions[key]

@@ -14,6 +14,7 @@ from onnxlab.graph.weights import Array
 from onnxlab.infer import facts
 from onnxlab.infer.facts import Fact
 from onnxlab.infer.folding import fold
+from onnxlab.transforms.prune import remove_unread
 
 Known = Mapping[str, Fact]
 """By the tensors' names, which a working copy shares with the model that was analysed."""
@@ -60,7 +61,7 @@ class Site:
         node.resize_inputs(max(index + 1, len(node.inputs)))
         node.replace_input_with(index, value)
         node.resize_inputs(max((i + 1 for i, given in enumerate(node.inputs) if given is not None), default=0))
-        _remove_unread(old)
+        remove_unread([old])
 
     def get(self, name: str, default: Any = None) -> Any:
         attribute = self.node.attributes.get(name)
@@ -89,16 +90,3 @@ class Site:
             graph.outputs[:] = [later if output is result else output for output in graph.outputs]
         later.type, later.shape, result.type, result.shape = result.type, result.shape, None, None
         swap_names(result, later)
-
-
-def _remove_unread(start: ir.Value | None) -> None:
-    pending = [start]
-    while pending:
-        value = pending.pop()
-        if value is None or value.graph is None or value.uses() or value.is_graph_output() or value.is_graph_input():
-            continue
-        if (producer := value.producer()) is None:
-            del value.graph.initializers[name_of(value)]
-        elif not any(output.uses() or output.is_graph_output() for output in producer.outputs):
-            pending += producer.inputs
-            value.graph.remove(producer, safe=True)
