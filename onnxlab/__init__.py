@@ -7,6 +7,7 @@ from onnxlab.errors import DeviceError, InferenceError, InputError, LoadError, O
 
 if TYPE_CHECKING:
     from onnxlab import examples
+    from onnxlab.difference.result import diff
     from onnxlab.graph.selection import Selection
     from onnxlab.infer.rules import elementwise, register_op
     from onnxlab.infer.tensor_type import TensorType
@@ -30,6 +31,7 @@ __all__ = [
     "autocast",
     "cast_resize_io",
     "compare",
+    "diff",
     "elementwise",
     "examples",
     "explore",
@@ -46,6 +48,7 @@ _HOMES = {
     "autocast": "precision.autocast:autocast",
     "cast_resize_io": "transforms.cast_resize_io:cast_resize_io_in_place",
     "compare": "precision.compare:compare",
+    "diff": "difference.result:diff",
     "elementwise": "infer.rules:elementwise",
     "examples": "examples",
     "explore": "widgets.explorer:explore",
