@@ -14,7 +14,7 @@ from onnxlab.draw.pages import model_page
 from onnxlab.errors import TransformError
 from onnxlab.graph import load as loading
 from onnxlab.graph.copy import working_copy
-from onnxlab.graph.elements import Catalog, Node, Nodes, Tensor
+from onnxlab.graph.elements import Catalog, Node, Nodes, Shape, Tensor
 from onnxlab.graph.network import Network, to_network
 from onnxlab.graph.proto import to_proto
 from onnxlab.graph.save import save
@@ -264,8 +264,9 @@ class Model:
         """A `DiGraph` with a vertex for each node's name.
 
         A vertex has `op`, `domain`, `scope`, the `dtype` of its first output, and a `role`: `"constant"`, `"shape"`
-        (it depends on shapes alone) or `"data"`. An edge has `tensors`. `graph["inputs"]` and `graph["outputs"]` map
-        the model's own to their `dtype`, declared `shape`, and the `nodes` that read or write them.
+        (it depends on shapes alone) or `"data"`. Its `weights` map the constants that it reads to their `shape` and
+        `nbytes`. An edge has `tensors`. `graph["inputs"]` and `graph["outputs"]` map the model's own to their `dtype`,
+        declared `shape`, and the `nodes` that read or write them.
         """
         return to_network(self._catalog)
 
@@ -273,7 +274,10 @@ class Model:
         """Draw the graph with matplotlib, grouped by scope and coloured by dtype."""
         from onnxlab.draw.figure import plot_graph
 
-        return plot_graph(self.to_networkx(), ax=ax)
+        def type_of(name: str) -> tuple[str, Shape | None]:
+            return self.tensor(name)._type_so_far[0], self.tensor(name).shape
+
+        return plot_graph(self.to_networkx(), ax=ax, types=type_of)
 
     def _names(self, nodes: Nodes | None) -> frozenset[str] | None:
         return None if nodes is None else self._catalog.names(nodes)

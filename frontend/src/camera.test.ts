@@ -6,11 +6,22 @@ import { type Box, boxesIn, type Scene } from "./scene";
 const view = { width: 600, height: 400 };
 
 function box(id: string, x: number, y: number, kind: Box["kind"] = "node"): Box {
-  return { id, kind, name: id, x, y, width: 100, height: 20, radius: 0, fill: "", ink: "", flagged: false, labels: [] };
+  const looks = { behind: [], shares: [], ink: "", flagged: false, labels: [] };
+  return { id, kind, name: id, parent: "root", x, y, width: 100, height: 20, face: [0, 0, 1, 1, 0, "", ""], ...looks };
 }
 
 function scene(height: number, boxes: Box[], rest: Partial<Scene> = {}): Scene {
-  const plain = { lines: [], title: "", legend: [], colourings: [], colouring: "", shapes: false };
+  const plain = {
+    lines: [],
+    tags: [],
+    trail: [],
+    partial: false,
+    title: "",
+    legend: [],
+    colourings: [],
+    colouring: "",
+    shapes: false,
+  };
   return { width: 400, height, boxes, ...plain, focus: null, anchor: null, ...rest };
 }
 
@@ -66,5 +77,5 @@ test("a line runs straight where it can, and its arrow points along it", () => {
       [0, 10],
       [20, 30],
     ]),
-  ).toBe("M0 0V10C0 20 20 20 20 30m-3 -5l3 5l3 -5");
+  ).toBe("M0 0V10C0 20 20 20 20 30m-3 -4.5l3 4.5l3 -4.5");
 });

@@ -1,6 +1,6 @@
 /** Which part of the scene is on the screen. A point of the scene appears at `point * scale + (x, y)`. */
 
-import { findBox, type Point, type Rectangle, type Scene } from "./scene";
+import { findBox, middle, type Point, type Rectangle, type Scene } from "./scene";
 
 export interface Camera {
   x: number;
@@ -72,9 +72,17 @@ export function canScroll(camera: Camera, dx: number, dy: number, scene: Size, v
 
 /** Where to look once `next` has replaced `last`: at its focus, or so that the picture seems to stay still. */
 export function follow(camera: Camera, last: Scene, next: Scene, view: Size): Camera {
-  if (next.focus === "root") return opening(next, view);
   const focus = findBox(next, next.focus);
-  if (focus) return centred(middle(focus), Math.max(camera.scale, 0.9), view);
+  if (!focus) return next.focus ? opening(next, view) : hold(camera, last, next, view);
+  if (fittingScale(next, view) >= 0.9) return whole(next, view);
+  const still = hold(camera, last, next, view);
+  const shifted = reach(still, focus, view);
+  if (shifted.x === still.x && shifted.y === still.y && still.scale >= READABLE) return still;
+  const top = { ...focus, height: Math.min(focus.height, view.height - 2 * GRIP) };
+  return centred(middle(top), Math.max(camera.scale, 0.9), view);
+}
+
+function hold(camera: Camera, last: Scene, next: Scene, view: Size): Camera {
   const now = new Map(next.boxes.filter((box) => box.kind !== "flag").map((box) => [box.id, box]));
   const [x, y] = toScene(camera, [view.width / 2, view.height / 2]);
   const distance = (box: Rectangle) => Math.hypot(middle(box)[0] - x, middle(box)[1] - y);
@@ -90,12 +98,19 @@ export function follow(camera: Camera, last: Scene, next: Scene, view: Size): Ca
   return isCut && fittingScale(next, view) >= READABLE ? whole(next, view) : moved;
 }
 
-function showsAll({ x, y, scale }: Camera, scene: Size, view: Size): boolean {
+export function showsAll({ x, y, scale }: Camera, scene: Size, view: Size): boolean {
   return x >= 0 && y >= 0 && x + scene.width * scale <= view.width && y + scene.height * scale <= view.height;
 }
 
-function middle(box: Rectangle): Point {
-  return [box.x + box.width / 2, box.y + box.height / 2];
+/** The least move that shows `box`, or its top left corner if it is too large. */
+export function reach(camera: Camera, box: Rectangle, view: Size): Camera {
+  const shift = (start: number, length: number, room: number) =>
+    Math.max(GRIP / 2 - start, Math.min(0, room - GRIP / 2 - start - length * camera.scale));
+  return {
+    x: camera.x + shift(camera.x + box.x * camera.scale, box.width, view.width),
+    y: camera.y + shift(camera.y + box.y * camera.scale, box.height, view.height),
+    scale: camera.scale,
+  };
 }
 
 /** Shift left until the right side of `box` shows, as far as its left side allows. */

@@ -1,46 +1,65 @@
-/** The buttons and the legend around the stage. */
+/** The buttons, the menus and the legend around the stage. */
 
+import { type Command, ZOOM_STEP } from "./commands";
 import { html } from "./dom";
-import { ZOOM_STEP } from "./gestures";
-import type { Message, Scene } from "./scene";
+import { keyName } from "./keys";
+import type { Scene, Send } from "./scene";
 import type { Stage } from "./stage";
 
-function button(text: string, title: string, press: () => void, pressed?: boolean): HTMLElement {
+const MEASURED_BY: Record<string, string> = { error: "Compare", time: "Profile" };
+
+export function button(text: string, title: string, press: () => void, pressed?: boolean): HTMLElement {
   const state: Record<string, string> = pressed === undefined ? {} : { "aria-pressed": String(pressed) };
   const element = html("button", { type: "button", title, ...state }, [text]);
   element.addEventListener("click", press);
   return element;
 }
 
-const cluster = (...buttons: HTMLElement[]) => html("span", { class: "onnxlab-cluster" }, buttons);
+export function zoomButtons(stage: Stage): HTMLElement {
+  return html("span", { class: "onnxlab-cluster onnxlab-zoom" }, [
+    button("−", "Zoom out", () => stage.zoomBy(1 / ZOOM_STEP)),
+    button("+", "Zoom in", () => stage.zoomBy(ZOOM_STEP)),
+    button("Fit", "Show all that is open", () => stage.fit()),
+  ]);
+}
 
-export function controls(stage: Stage, send: (message: Message) => void): HTMLElement[] {
-  const { colourings, colouring, shapes } = stage.scene;
-  const measuredBy: Record<string, string> = { error: "Compare", time: "Profile" };
-  const colours = ["dtype", "error", "time"].map((name) => {
+export function menu(name: string, commands: Command[], stage: Stage): HTMLElement {
+  const items = commands
+    .filter((command) => command.menu === name)
+    .map(({ title, key, run }) => {
+      const item = button(title, "", () => {
+        stage.element.focus({ preventScroll: true });
+        run();
+      });
+      item.append(html("kbd", { "aria-hidden": "true" }, [keyName(key)]));
+      return item;
+    });
+  const list = html("div", { class: "onnxlab-list onnxlab-card", hidden: "" }, items);
+  const opener = button(name, "", () => list.toggleAttribute("hidden"));
+  opener.classList.add("onnxlab-opener");
+  const element = html("span", { class: "onnxlab-menu" }, [opener, list]);
+  // Safari gives a clicked button no focus, and the menu would close before the click.
+  element.addEventListener("mousedown", (event) => {
+    event.preventDefault();
+    opener.focus({ preventScroll: true });
+  });
+  element.addEventListener("focusout", (event) => {
+    if (!element.contains(event.relatedTarget as Node)) list.hidden = true;
+  });
+  element.addEventListener("keydown", (event) => {
+    if (event.key === "Escape") stage.element.focus({ preventScroll: true });
+  });
+  return element;
+}
+
+export function colourButtons({ colourings, colouring }: Scene, send: Send): HTMLElement[] {
+  return [...new Set(["op", "dtype", "error", "time", ...colourings])].map((name) => {
     const known = colourings.includes(name);
-    const title = known ? `Colour by ${name}` : `Press ${measuredBy[name]} to colour by ${name}`;
+    const title = known ? `Colour by ${name}` : `Press ${MEASURED_BY[name]} to colour by ${name}`;
     const element = button(name, title, () => send({ type: "colouring", name }), name === colouring);
     element.toggleAttribute("disabled", !known);
     return element;
   });
-  return [
-    cluster(
-      button("−", "Zoom out", () => stage.zoomBy(1 / ZOOM_STEP)),
-      button("+", "Zoom in", () => stage.zoomBy(ZOOM_STEP)),
-      button("Fit", "Show all that is open", () => stage.fit()),
-      button("Overview", "Close the groups again", () => send({ type: "reset" })),
-    ),
-    cluster(
-      button(
-        "Shape nodes",
-        "Show the nodes that only compute shapes",
-        () => send({ type: "shapes", shown: !shapes }),
-        shapes,
-      ),
-    ),
-    cluster(...colours),
-  ];
 }
 
 export function legend(scene: Scene): HTMLElement[] {
@@ -49,5 +68,7 @@ export function legend(scene: Scene): HTMLElement[] {
     swatch.style.background = fill;
     return html("span", {}, [swatch, meaning]);
   });
-  return [html("b", {}, [scene.title]), ...keys];
+  const skips = scene.lines.some((line) => line.is_skip);
+  const skip = skips ? [html("span", {}, [html("i", { class: "onnxlab-skip" }), "skip path"])] : [];
+  return [html("b", {}, [scene.title]), ...keys, ...skip];
 }

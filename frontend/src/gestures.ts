@@ -1,20 +1,16 @@
-/** What the pointer, the wheel and the keys do on the stage. */
+/** What the pointer and the wheel do on the stage. */
 
 import { canScroll, toScene } from "./camera";
-import { svg } from "./dom";
-import { boxesIn, findBox, type Message, type Point, type Rectangle } from "./scene";
+import { html } from "./dom";
+import { boxesIn, findBox, type Point, type Rectangle, type Send } from "./scene";
 import type { Stage } from "./stage";
-
-type Send = (message: Message) => void;
 
 const SLACK = 4;
 const DOUBLE_CLICK_MS = 450;
-export const ZOOM_STEP = 1.25;
 
 export function listen(stage: Stage, send: Send): void {
   const { element } = stage;
   const click = clicker(stage, send);
-  element.setAttribute("data-lm-suppress-shortcuts", "true");
   // Jupyter would take a shift-click for a choice of cells, and move the focus to its cell.
   element.addEventListener("mousedown", (event) => {
     event.stopPropagation();
@@ -25,7 +21,11 @@ export function listen(stage: Stage, send: Send): void {
     if (event.button === 0 && event.isPrimary) drag(stage, event, send, click);
   });
   element.addEventListener("wheel", (event) => wheel(stage, event), { passive: false });
-  element.addEventListener("keydown", (event) => key(stage, event, send));
+  element.addEventListener("pointerover", (event) => {
+    const box = (event.target as Element).closest<SVGElement>(".onnxlab-box");
+    if (!event.buttons) stage.painting.light(box?.dataset.id);
+  });
+  element.addEventListener("pointerleave", () => stage.painting.light());
 }
 
 function between([x0, y0]: Point, [x1, y1]: Point): Rectangle {
@@ -35,7 +35,7 @@ function between([x0, y0]: Point, [x1, y1]: Point): Rectangle {
 function drag(stage: Stage, down: PointerEvent, send: Send, click: (event: PointerEvent) => void): void {
   const { element } = stage;
   const start = stage.locate(down);
-  const band = svg("rect", { class: "onnxlab-band" });
+  const band = html("div", { class: "onnxlab-band" });
   const ended = new AbortController();
   const options = { signal: ended.signal };
   let last = start;
@@ -49,7 +49,8 @@ function drag(stage: Stage, down: PointerEvent, send: Send, click: (event: Point
     moved ||= Math.hypot(now[0] - start[0], now[1] - start[1]) > SLACK;
     if (!moved) return;
     if (down.shiftKey) {
-      for (const [name, value] of Object.entries(between(start, now))) band.setAttribute(name, String(value));
+      const { x, y, width, height } = between(start, now);
+      Object.assign(band.style, { left: `${x}px`, top: `${y}px`, width: `${width}px`, height: `${height}px` });
       element.append(band);
     } else {
       stage.panBy(now[0] - last[0], now[1] - last[1]);
@@ -82,12 +83,13 @@ function clicker(stage: Stage, send: Send): (event: PointerEvent) => void {
     previous = { id: isDouble ? "" : (box?.id ?? ""), time: event.timeStamp };
     if (box && target.matches(".onnxlab-sign")) {
       if (!isDouble) send({ type: "toggle", ids: [box.id] });
-    } else if (isDouble && (box.kind === "open" || box.kind === "closed")) {
+    } else if (isDouble) {
       // The first click selected the group. Left so, the next cast would take in that group alone.
-      send({ type: "pick", ids: [], mode: "replace" });
+      if (box.kind === "open" || box.kind === "closed") send({ type: "pick", ids: [], mode: "replace" });
       send({ type: "toggle", ids: [box.id] });
     } else {
       const isBackground = !box || (box.kind === "open" && !target.matches(".onnxlab-header"));
+      stage.cursor = isBackground ? null : box.id;
       send({ type: "pick", ids: isBackground ? [] : [box.id], mode: extend ? "toggle" : "replace" });
     }
   };
@@ -105,23 +107,4 @@ function wheel(stage: Stage, event: WheelEvent): void {
     return;
   }
   event.preventDefault();
-}
-
-function key(stage: Stage, event: KeyboardEvent, send: Send): void {
-  const actions: Record<string, () => void> = {
-    "+": () => stage.zoomBy(ZOOM_STEP),
-    "=": () => stage.zoomBy(ZOOM_STEP),
-    "-": () => stage.zoomBy(1 / ZOOM_STEP),
-    "0": () => stage.fit(),
-    ArrowUp: () => stage.panBy(0, 60),
-    ArrowDown: () => stage.panBy(0, -60),
-    ArrowLeft: () => stage.panBy(60, 0),
-    ArrowRight: () => stage.panBy(-60, 0),
-    Escape: () => send({ type: "pick", ids: [], mode: "replace" }),
-  };
-  const action = actions[event.key];
-  if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
-  action();
-  event.preventDefault();
-  event.stopPropagation();
 }

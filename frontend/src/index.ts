@@ -1,45 +1,30 @@
-/** The anywidget module: ties the stage to Python's state. */
+/** The anywidget module, which ties the graph to Python's state. In an exported page it starts that instead. */
 
 import type { RenderProps } from "@anywidget/types";
-import { controls, legend } from "./controls";
 import { html } from "./dom";
-import { listen } from "./gestures";
-import graphStyle from "./graph.css";
-import panelStyle from "./panels.css";
-import type { Marks, Message, Scene } from "./scene";
-import { Stage } from "./stage";
+import { mount } from "./graph";
+import { openPage } from "./page";
+import type { Marks, Scene } from "./scene";
 
-function render({ model, el }: RenderProps<{ scene: Scene; marks: Marks }>): () => void {
-  const send = (message: Message) => model.send(message);
-  const stage = new Stage(model.get("scene"));
-  const bar = html("div", { class: "onnxlab-bar" });
-  const keys = html("div", { class: "onnxlab-legend" });
-  const mark = () => stage.mark(model.get("marks"));
-  const surround = () => {
-    bar.replaceChildren(...controls(stage, send));
-    keys.replaceChildren(...legend(stage.scene));
-    mark();
-  };
-  const show = () => {
-    stage.show(model.get("scene"));
-    surround();
-  };
-  const observer = new ResizeObserver(() => {
-    if (stage.measure()) el.setAttribute("data-onnxlab-drawn", "");
-  });
-
-  el.classList.add("onnxlab-graph", "tex2jax_ignore", "mathjax_ignore");
-  el.append(html("style", {}, [graphStyle, panelStyle]), bar, stage.element, keys);
-  surround();
-  listen(stage, send);
-  observer.observe(stage.element);
+function render({ model, el }: RenderProps<{ scene: Scene; marks: Marks; still: string }>): () => void {
+  const graph = mount(el, model.get("scene"), (message) => model.send(message), true);
+  const show = () => graph.show(model.get("scene"));
+  const mark = () => graph.stage.mark(model.get("marks"));
+  const still = `.${model.get("still")}`;
+  el.append(html("style", {}, [`${still}, .jp-OutputArea-child:has(${still}) { display: none; }`]));
+  mark();
   model.on("change:scene", show);
   model.on("change:marks", mark);
+  model.on("msg:custom", graph.receive);
   return () => {
-    observer.disconnect();
+    graph.close();
     model.off("change:scene", show);
     model.off("change:marks", mark);
+    model.off("msg:custom", graph.receive);
   };
 }
+
+const packed = document.getElementById("onnxlab-page")?.textContent;
+if (packed) void openPage(packed);
 
 export default { render };

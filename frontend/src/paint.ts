@@ -1,24 +1,57 @@
 /** A scene as SVG elements. */
 
 import { svg } from "./dom";
-import type { Box, Line, Marks, Point, Scene } from "./scene";
+import type { Box, Line, Marks, Patch, Point, Scene } from "./scene";
 
-const ARROW = 5;
+const ARROW = 4.5;
+const MOST_LIT = 400;
 
-export function paint(scene: Scene): SVGElement[] {
-  const boxes = (open: boolean) => scene.boxes.filter((box) => (box.kind === "open") === open).map(paintBox);
-  return [svg("g", {}, boxes(true)), svg("g", {}, scene.lines.map(paintLine)), svg("g", {}, boxes(false))];
-}
+export class Painting {
+  readonly layers: SVGElement[];
+  private readonly boxes = new Map<string, SVGElement>();
+  private readonly lit = svg("g", { class: "onnxlab-lit" });
+  private readonly painted = new Map<string, SVGElement>();
+  private marks: Marks;
 
-export function mark(world: SVGElement, marks: Marks): void {
-  for (const box of world.querySelectorAll<SVGElement>(".onnxlab-box")) {
-    box.dataset.selected = marks[box.dataset.id ?? ""] ?? "none";
+  /** A box that has not changed since `last` keeps its element, and so its tooltip and the pointer's hold on it. */
+  constructor(
+    private readonly scene: Scene,
+    last?: Painting,
+  ) {
+    this.marks = last?.marks ?? {};
+    const layer = (open: boolean) =>
+      scene.boxes
+        .filter((box) => (box.kind === "open") === open)
+        .map((box) => {
+          const key = JSON.stringify(box);
+          const element = last?.painted.get(key) ?? paintBox(box);
+          this.painted.set(key, element);
+          if (box.kind !== "flag") this.boxes.set(box.id, element);
+          return element;
+        });
+    const tags = scene.tags.map(([text, x, y, tip]) => svg("text", { x, y }, [text, svg("title", {}, [tip])]));
+    this.layers = [
+      svg("g", {}, layer(true)),
+      svg("g", {}, scene.lines.map(paintLine)),
+      this.lit,
+      svg("g", { class: "onnxlab-tags" }, tags),
+      svg("g", {}, layer(false)),
+    ];
   }
-  for (const line of world.querySelectorAll<SVGElement>(".onnxlab-line")) {
-    const touches = [line.dataset.source, line.dataset.target].some((id) => marks[id ?? ""] === "all");
-    line.classList.toggle("onnxlab-lit", touches);
-    // Lines of one tensor lie on each other, and the last one painted shows.
-    if (touches) line.parentNode?.append(line);
+
+  mark(marks: Marks): void {
+    for (const id of Object.keys({ ...this.marks, ...marks })) {
+      this.boxes.get(id)?.setAttribute("data-selected", marks[id] ?? "none");
+    }
+    this.marks = marks;
+    this.light();
+  }
+
+  /** The lines of the box under the pointer, and those of the selection. */
+  light(hovered?: string): void {
+    const isLit = (id: string) => id === hovered || this.marks[id] === "all";
+    const lines = this.scene.lines.filter((line) => isLit(line.source) || isLit(line.target));
+    this.lit.replaceChildren(...(lines.length > MOST_LIT ? [] : lines.map(paintLine)));
   }
 }
 
@@ -36,22 +69,32 @@ export function pathOf(points: Point[]): string {
   return `${path}m-3 ${back}l3 ${-back}l3 ${back}`;
 }
 
-function paintLine({ source, target, points }: Line): SVGElement {
-  return svg("path", { class: "onnxlab-line", d: pathOf(points), "data-source": source, "data-target": target });
+function paintLine({ points, is_skip }: Line): SVGElement {
+  return svg("path", { class: is_skip ? "onnxlab-line onnxlab-skip" : "onnxlab-line", d: pathOf(points) });
+}
+
+function paintPatch([x, y, width, height, rx, fill, stroke]: Patch, kind = "onnxlab-patch"): SVGElement {
+  return svg("rect", { class: kind, x, y, width, height, rx, fill, stroke });
 }
 
 function paintBox(box: Box): SVGElement {
-  const { width, height } = box;
   const parts = [
     svg("title", {}, [box.name]),
-    svg("rect", { class: "onnxlab-shape", width, height, rx: box.radius, fill: box.fill }),
+    ...box.behind.map((patch) => paintPatch(patch)),
+    paintPatch(box.face, "onnxlab-shape"),
+    ...box.shares.map((patch) => paintPatch(patch)),
     ...box.labels.map(([text, x, y, style]) => svg("text", { x, y, "data-style": style }, [text])),
   ];
-  if (box.kind === "open") parts.push(svg("rect", { class: "onnxlab-header", width, height: 24 }));
+  if (box.kind === "open") parts.push(svg("rect", { class: "onnxlab-header", width: box.width, height: 24 }));
   if (box.kind === "open" || box.kind === "closed") {
     const tip = svg("title", {}, [box.kind === "open" ? "Close this group" : "Open this group"]);
     parts.push(svg("rect", { class: "onnxlab-sign", x: 2, y: 2, width: 22, height: 22, rx: 4 }, [tip]));
   }
-  const attributes = { "data-id": box.id, "data-kind": box.kind, "data-flagged": String(box.flagged), fill: box.ink };
-  return svg("g", { class: "onnxlab-box", transform: `translate(${box.x} ${box.y})`, ...attributes }, parts);
+  const data = {
+    "data-id": box.id,
+    "data-kind": box.kind,
+    "data-flagged": String(box.flagged),
+    "data-selected": "none",
+  };
+  return svg("g", { class: "onnxlab-box", transform: `translate(${box.x} ${box.y})`, fill: box.ink, ...data }, parts);
 }

@@ -1,5 +1,6 @@
 """Paint a graph with matplotlib."""
 
+import io
 import math
 from itertools import pairwise
 
@@ -7,6 +8,7 @@ import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
 from matplotlib.collections import PathCollection, PolyCollection
+from matplotlib.figure import Figure
 from matplotlib.patches import FancyBboxPatch, Patch
 from matplotlib.path import Path
 from matplotlib.text import Text
@@ -14,56 +16,84 @@ from matplotlib.text import Text
 from onnxlab.draw.labels import FONT_SIZES, Label
 from onnxlab.draw.layout import Point
 from onnxlab.draw.overlays import Overlay
-from onnxlab.draw.scene import ALARM, LINE, Box, first_scene
+from onnxlab.draw.scene import CAPTION, LINE, SKIP, Box, Scene, first_scene
+from onnxlab.draw.tags import Types
+from onnxlab.errors import InputError
 from onnxlab.graph.network import Network
 
 _UNITS_PER_INCH = 96
 _LARGEST_INCHES = 60
 _NARROWEST = 420
+_MOST_PIXELS, _LONGEST_SIDE = 60e6, 32_000
 _DEJAVU = 0.88  # Matplotlib's font runs wider than a browser's.
 
 
-def plot_graph(network: Network, overlay: Overlay | None = None, ax: Axes | None = None) -> Axes:
-    scene = first_scene(network, overlay)
+def plot_graph(
+    network: Network, overlay: Overlay | None = None, ax: Axes | None = None, types: Types | None = None
+) -> Axes:
+    scene = first_scene(network, overlay, types)
+    per_inch = max(_UNITS_PER_INCH, scene.width / _LARGEST_INCHES, scene.height / _LARGEST_INCHES)
+    return _paint(scene, ax or plt.subplots(figsize=_inches(scene, per_inch), layout="constrained")[1])
+
+
+def to_png(scene: Scene) -> bytes:
+    """At twice the size of the screen, or less for a large scene. Raises `InputError` if its text would be lost."""
+    area = max(scene.width, _NARROWEST) * scene.height
+    scale = min(2, math.sqrt(_MOST_PIXELS / area), _LONGEST_SIDE / max(scene.width, scene.height))
+    if scale < 0.7:
+        raise InputError("The picture is too large for a PNG that can be read. Close some groups, or export an SVG.")
+    figure = Figure(figsize=_inches(scene, _UNITS_PER_INCH), dpi=scale * _UNITS_PER_INCH, layout="constrained")
+    _paint(scene, figure.subplots())
+    figure.savefig(png := io.BytesIO(), format="png", dpi="figure")
+    return png.getvalue()
+
+
+def _inches(scene: Scene, per_inch: float) -> tuple[float, float]:
+    return max(scene.width, _NARROWEST) / per_inch, scene.height / per_inch + 0.7
+
+
+def _paint(scene: Scene, ax: Axes) -> Axes:
     spare = max(0, _NARROWEST - scene.width) / 2
-    if ax is None:
-        per_inch = max(_UNITS_PER_INCH, scene.width / _LARGEST_INCHES, scene.height / _LARGEST_INCHES)
-        size = (scene.width + 2 * spare) / per_inch, scene.height / per_inch + 0.7
-        ax = plt.subplots(figsize=size, layout="constrained")[1]
     ax.set(xlim=(-spare, scene.width + spare), ylim=(scene.height, 0), aspect="equal")
     ax.set_axis_off()
     for box in scene.boxes:
         _paint_box(ax, box)
+    for tag in scene.tags:
+        ax.add_artist(_Lettering(Label(tag.text, tag.x, tag.y, "tag"), CAPTION, 3))
     curves = [_curve(line.points) for line in scene.lines]
+    colours = [SKIP if line.is_skip else LINE for line in scene.lines]
+    widths = [1.5 if line.is_skip else 0.9 for line in scene.lines]
     ax.add_collection(
-        PathCollection(curves, facecolors="none", edgecolors=LINE, linewidths=0.9, zorder=1), autolim=False
+        PathCollection(curves, facecolors="none", edgecolors=colours, linewidths=widths, zorder=1), autolim=False
     )
     arrows = [_arrow(*line.points[-2:]) for line in scene.lines]
-    ax.add_collection(PolyCollection(arrows, facecolors=LINE, linewidths=0, zorder=1), autolim=False)
+    ax.add_collection(PolyCollection(arrows, facecolors=colours, linewidths=0, zorder=1), autolim=False)
     if scene.legend:
-        swatches = [Patch(facecolor=tone.fill, edgecolor=LINE, label=tone.meaning) for tone in scene.legend]
-        ax.legend(
+        swatches = [Patch(facecolor=tone.fill, edgecolor=tone.edge, label=tone.meaning) for tone in scene.legend]
+        legend = ax.legend(
             handles=swatches, title=scene.title, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3, frameon=False,
             fontsize=8, title_fontsize=8,
         )  # fmt: skip
+        for text in (legend.get_title(), *legend.get_texts()):
+            text.set(parse_math=False, usetex=False)
     return ax
 
 
 class _Lettering(Text):
     """Text whose size is in the units of the data, so that it fits its box in axes of any size."""
 
-    def __init__(self, box: Box, label: Label) -> None:
+    def __init__(self, label: Label, ink: str, zorder: int) -> None:
         super().__init__(
-            box.x + label.x,
-            box.y + label.y,
+            label.x,
+            label.y,
             label.text,
-            color=box.ink,
+            color=ink,
             verticalalignment="center_baseline",
             horizontalalignment="right" if label.style == "badge" else "center" if label.style == "flag" else "left",
             fontweight="bold" if label.style in ("title", "flag") else "normal",
             parse_math=False,
             usetex=False,
-            zorder=5 if box.kind == "flag" else 3,
+            zorder=zorder,
             in_layout=False,
         )
         self._height = FONT_SIZES[label.style] * _DEJAVU
@@ -75,20 +105,23 @@ class _Lettering(Text):
 
 
 def _paint_box(ax: Axes, box: Box) -> None:
-    ax.add_artist(
-        FancyBboxPatch(
-            (box.x, box.y),
-            box.width,
-            box.height,
-            f"round,pad=0,rounding_size={box.radius}",
-            facecolor=box.fill,
-            edgecolor=ALARM if box.flagged else LINE,
-            linewidth=2 if box.flagged else 0.6,
-            zorder={"open": 0, "flag": 4}.get(box.kind, 2),
+    zorder = {"open": 0, "flag": 4}.get(box.kind, 2)
+    for patch in (*box.behind, box.face, *box.shares):
+        ax.add_artist(
+            FancyBboxPatch(
+                (box.x + patch.x, box.y + patch.y),
+                patch.width,
+                patch.height,
+                f"round,pad=0,rounding_size={patch.radius}",
+                facecolor=patch.fill,
+                edgecolor=patch.edge,
+                linewidth=2 if box.flagged and patch is box.face else 0.7,
+                zorder=zorder,
+                in_layout=False,
+            )
         )
-    )
     for label in box.labels:
-        ax.add_artist(_Lettering(box, label))
+        ax.add_artist(_Lettering(label._replace(x=box.x + label.x, y=box.y + label.y), box.ink, max(3, zorder + 1)))
 
 
 def _curve(points: list[Point]) -> Path:

@@ -4,10 +4,12 @@ import math
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from itertools import zip_longest
+from typing import NamedTuple
 
 from onnxlab.draw.columns import place
 from onnxlab.draw.labels import HEADER, labels_of, size_of, text_width
-from onnxlab.draw.outline import Item, Outline
+from onnxlab.draw.outline import Item, Outline, Wire
 from onnxlab.draw.rows import Link, Rows, Vertex, arrange
 
 Point = tuple[float, float]
@@ -15,9 +17,20 @@ Edge = tuple[Item, Item]
 Rectangle = tuple[float, float, float, float]
 
 _PADDING = 12
-_ROW_GAP = 20
+_ROW_GAP = 11
+_TAG_HEIGHT, _TAG_WIDTH = 13, 78
+_TALL = 56
+"""Boxes line up by their middles in a row up to this height, and else by their tops."""
 _SCREEN = (1000, 720)
 _MOST_TRIALS = 24
+
+
+class Slot(NamedTuple):
+    """Where a tag can stand beside the line that leaves a box, clear of all other lines and boxes."""
+
+    x: float
+    y: float
+    room: float
 
 
 @dataclass
@@ -27,6 +40,9 @@ class Layout:
     boxes: dict[Item, Rectangle]
     """Outer ones first."""
     lines: dict[Edge, list[Point]]
+    wires: dict[Edge, list[Wire]]
+    """Those that each line stands for."""
+    slots: dict[Item, Slot]
 
 
 @dataclass
@@ -40,6 +56,7 @@ class _Level:
     """Where the line from a box outside comes in."""
     exits: dict[Item, Vertex] = field(default_factory=dict)
     pieces: dict[Edge, list[Point]] = field(default_factory=dict)
+    slots: dict[Item, Slot] = field(default_factory=dict)
 
 
 def lay_out(outline: Outline, opened: Collection[str]) -> Layout:
@@ -50,15 +67,17 @@ def first_view(outline: Outline, needed: Collection[str] = ()) -> set[str]:
     """The groups to open, besides `needed`, so that the picture fills about a screen: the largest first."""
     opened, refused = {outline.root.id, *needed}, set[str]()
     for _ in range(_MOST_TRIALS):
-        shown = [child for id_ in opened for child in outline.items[id_].children]
-        closed = [item for item in shown if item.children and item.id not in opened | refused]
+        shown = [child for id_ in opened for child in outline.items[id_].children if child.nodes]
+        shown = [item for item in shown if item.id not in opened and item.kind != "cast"]
+        closed = [item for item in shown if item.children and item.id not in refused]
+        closed = [group for group in closed if not group.is_stack or len(shown) < 3]
         if not closed:
             break
         size = max(len(group.nodes) for group in closed)
-        groups = {group.id for group in closed if len(group.nodes) >= 0.9 * size}  # Repeated blocks open together.
+        groups = {group.id for group in closed if len(group.nodes) >= 0.9 * size}  # Equal blocks open together.
         trial = lay_out(outline, opened | groups)
         is_wrapper = size >= 0.8 * len(outline.root.nodes) and len(shown) < 12
-        room = 1.6 if len(shown) < 8 else 1  # A handful of boxes says too little, so it is worth some scrolling.
+        room = 3 if len(shown) < 4 else 1  # A few boxes say too little, so more are worth some scrolling.
         if is_wrapper or (trial.width <= room * _SCREEN[0] and trial.height <= room * _SCREEN[1]):
             opened |= groups
         elif len(shown) < 8:
@@ -71,19 +90,25 @@ def first_view(outline: Outline, needed: Collection[str] = ()) -> set[str]:
 class _Nest:
     def __init__(self, outline: Outline, opened: Collection[str]) -> None:
         self._root, self._opened = outline.root, {*opened, outline.root.id}
-        self._shown: dict[str, Item] = {}
-        self._find_shown(outline.root, None)
-        edges = dict.fromkeys((self._shown[a], self._shown[b]) for a, b in outline.edges)
+        self._covers: dict[Item | None, Item | None] = {None: None}
+        self._wires: dict[Edge, list[Wire]] = defaultdict(list)
+        groups = [outline.root]
+        for group in groups:
+            groups += [child for child in group.children if child.id in self._opened]
+            for wire in outline.wires_in.get(group, ()):
+                self._wires[self._cover(wire.source) or wire.source, self._cover(wire.reader) or wire.reader].append(
+                    wire
+                )
         # For each group, the edges that run in it, with the children that they leave and reach; `None` is outside.
         self._traffic: dict[Item, list[tuple[Edge, Item | None, Item | None]]] = defaultdict(list)
-        self._routes = {edge: self._route(edge) for edge in edges if edge[0] is not edge[1]}
+        self._routes = {edge: self._route(edge) for edge in self._wires}
         self._levels: dict[Item, _Level] = {}
 
-    def _find_shown(self, item: Item, closed: Item | None) -> None:
-        closed = closed or (None if item.id in self._opened else item)
-        self._shown[item.id] = closed or item
-        for child in item.children:
-            self._find_shown(child, closed)
+    def _cover(self, item: Item) -> Item | None:
+        """The outermost closed group around `item`."""
+        if (group := item.parent) is not None and group not in self._covers:
+            self._covers[group] = self._cover(group) or (None if group.id in self._opened else group)
+        return self._covers[group]
 
     def _route(self, edge: Edge) -> list[Item]:
         """The groups that `edge` passes, in order."""
@@ -100,15 +125,17 @@ class _Nest:
     def layout(self) -> Layout:
         top = self._level(self._root)
         boxes: dict[Item, Rectangle] = {self._root: (0, 0, top.width, top.height)}
+        slots: dict[Item, Slot] = {}
         for group, level in reversed(self._levels.items()):
             x, y = boxes[group][:2]
+            slots |= {item: Slot(x + slot.x, y + slot.y, slot.room) for item, slot in level.slots.items()}
             boxes |= {item: (x + v.x - v.width / 2, y + v.y, v.width, v.height) for item, v in level.vertices.items()}
         lines = {
             edge: _corners([(boxes[g][0] + x, boxes[g][1] + y) for g in route for x, y in self._levels[g].pieces[edge]])
             for edge, route in self._routes.items()
         }
         del boxes[self._root]
-        return Layout(top.width, top.height, boxes, lines)
+        return Layout(top.width, top.height, boxes, lines, self._wires, slots)
 
     def _level(self, group: Item) -> _Level:
         level = _Level()
@@ -143,24 +170,43 @@ class _Nest:
         # Lines come in to the right of the title, so that none runs through it.
         first = min((vertex.x for vertex in rows[0]), default=content)
         left = max(_PADDING, title.x + text_width(title.text, title.style) + 6 - first)
-        level.width = math.ceil(left + content + _PADDING)
+        tagged = {
+            vertex: item
+            for item, vertex in level.vertices.items()
+            if vertex.downs and item.id not in self._opened and item.kind != "input"
+        }
+        level.width = math.ceil(left + max([content + _PADDING, *(vertex.x + _TAG_WIDTH for vertex in tagged)]))
         bands: list[Point] = []
         for row in rows:
             height = max((vertex.height for vertex in row), default=0)
-            top = bands[-1][1] + _gap(row, is_border=row is rows[1] or row is rows[-1]) if bands else 0
+            top = bands[-1][1] + _gap(row) if bands else 0
             for vertex in row:
                 vertex.x += left
-                vertex.y = top + ((height - vertex.height) / 2 if height <= 2 * HEADER and vertex.width else 0)
-            bands.append((top, top + height) if bands or group is self._root else (0, HEADER - 6))
+                vertex.y = top + ((height - vertex.height) / 2 if height <= _TALL and vertex.width else 0)
+            bottom = top + height
+            for vertex, beside in zip_longest(row, row[1:]):
+                if vertex in tagged:
+                    y = top + (height if height <= _TALL else vertex.height)
+                    level.slots[tagged[vertex]] = _slot(vertex, y, beside, level.width)
+                    bottom = max(bottom, y + _TAG_HEIGHT)
+            bands.append((top, bottom) if bands or group is self._root else (0, HEADER - 6))
         level.height = bands[-1][1]
         return bands
 
 
-def _gap(row: list[Vertex], *, is_border: bool) -> float:
+def _slot(vertex: Vertex, y: float, beside: Vertex | None, end: float) -> Slot:
+    """Lines run upright until every tag of their row has ended, so only the next vertex can be in the way."""
+    if beside is not None:
+        end = beside.x - beside.width / 2 * (beside.y + beside.height > y)
+    return Slot(vertex.x + 4, y + _TAG_HEIGHT / 2 + 1, end - vertex.x - 7)
+
+
+def _gap(row: list[Vertex]) -> float:
     """The room above a row. Lines that go far sideways get more, or they would lie flat on each other."""
     links = (link for vertex in row for link in vertex.ups)
     shifts = (abs(k.source.x + k.source_dx - k.target.x - k.target_dx) for k in links)
-    return (_PADDING if is_border else _ROW_GAP) + min(28, max(shifts, default=0) // 40 * 4)
+    shift = max(shifts, default=0)
+    return _ROW_GAP + (min(34, 6 + shift // 40 * 4) if shift > 1 else 0)
 
 
 def _piece(link: Link, passed: list[Vertex], bands: list[Point], *, is_last: bool) -> list[Point]:

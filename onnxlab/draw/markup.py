@@ -29,6 +29,10 @@ def line(*content: str | Iterable[str]) -> Html:
     return tag("div", *content, style="margin:4px 0")
 
 
+def heading(text: str) -> Html:
+    return tag("div", text, class_="onnxlab-heading")
+
+
 def aside(text: str) -> Html:
     return tag("div", text, style="margin:2px 0;font-size:.92em;opacity:.72")
 

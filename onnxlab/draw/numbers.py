@@ -1,6 +1,11 @@
 """Numbers as a person reads them."""
 
 import math
+import re
+
+from onnxlab.graph.elements import Shape
+
+_USUAL = {"batch_size": "batch", "sequence_length": "seq"}
 
 
 def amount(value: float) -> str:
@@ -19,8 +24,31 @@ def error_text(value: float, digits: int = 2) -> str:
     return _short_exponent(f"{value:.{digits - 1}e}" if not 0.095 <= value < 9.5 else f"{value:.{digits}g}")
 
 
+def compact(value: float) -> str:
+    """In about five characters: `0.25`, `12k`, `3e-4`."""
+    for unit, scale in (("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3)):
+        if 0.9995 * scale <= abs(value) < 999.5 * scale:
+            return f"{value / scale:.{2 if abs(value) < 99.5 * scale else 3}g}{unit}"
+    if not math.isfinite(value) or 1 <= abs(value) < 1000 or value == 0:
+        return amount(value)
+    return f"{value:.2g}" if 0.1 <= abs(value) < 1 else _short_exponent(f"{value:.0e}")
+
+
 def duration(milliseconds: float) -> str:
     return f"{milliseconds:,.0f} ms" if milliseconds >= 100 else f"{milliseconds:.3g} ms"
+
+
+def brief_shape(shape: Shape, letters: int) -> str:
+    """`batch×seq×384`. A symbol of more `letters` becomes its initials, and such a formula a question mark."""
+
+    def size(dim: int | str | None) -> str:
+        if not isinstance(dim, str):
+            return "?" if dim is None else str(dim)
+        if len(name := _USUAL.get(dim, dim)) <= letters:
+            return name
+        return "".join(re.findall(r"(?<![^\W_])[^\W\d_]|\d+", name))[:4] or "?" if name.isidentifier() else "?"
+
+    return "×".join(map(size, shape)) or "scalar"
 
 
 def count(number: int, noun: str) -> str:

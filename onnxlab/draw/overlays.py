@@ -1,12 +1,15 @@
 """Colourings of a graph. Each pairs a colour with a text, so that none relies on colour alone."""
 
 import bisect
+import colorsys
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple
 
 from onnxlab.draw.numbers import error_text
+from onnxlab.draw.tags import short_dtype
 from onnxlab.graph.network import Network
 
 
@@ -14,6 +17,17 @@ class Tone(NamedTuple):
     meaning: str
     fill: str
     ink: str = "#17202a"
+
+    @property
+    def edge(self) -> str:
+        """The same hue, darker."""
+        return _darker(self.fill)
+
+
+@cache
+def _darker(fill: str) -> str:
+    hue, light, saturation = colorsys.rgb_to_hls(*(byte / 255 for byte in bytes.fromhex(fill[1:7])))
+    return "#" + bytes(round(255 * c) for c in colorsys.hls_to_rgb(hue, light * 0.68, saturation * 0.62)).hex()
 
 
 @dataclass(frozen=True)
@@ -27,9 +41,11 @@ class Overlay:
     """A word for each node that is to stand out."""
     notable: Sequence[str] = ()
     """Nodes that show even if they are constants or shape arithmetic. A first picture opens as far as the first few."""
+    tells_dtype: bool = False
+    """Whether the short text is the dtype, which a closed group shows in any case."""
 
 
-_GREY = "#e2e5e9"
+GREY = "#e2e5e9"
 # Tints of Okabe and Ito's palette, which people with any common colour blindness can tell apart.
 _FLOATS = {
     "float64": ("f64", Tone("float64", "#e9c4db")),
@@ -37,7 +53,7 @@ _FLOATS = {
     "float16": ("f16", Tone("float16", "#f8d48a")),
     "bfloat16": ("bf16", Tone("bfloat16", "#9bdcc6")),
 }
-_MIXED, _OTHER = Tone("mixed", "#f7f2b2"), Tone("other", _GREY)
+_MIXED, _OTHER = Tone("mixed", "#f7f2b2"), Tone("other", GREY)
 
 _ERROR_STEPS = (1e-3, 1e-2, 1e-1)
 _ERRORS = (
@@ -46,7 +62,7 @@ _ERRORS = (
     Tone("1e-2 to 0.1", "#fd9a4f"),
     Tone("over 0.1", "#b03a02", "#ffffff"),
 )
-_UNMEASURED = Tone("harmless or not measured", _GREY)
+_UNMEASURED = Tone("harmless or not measured", GREY)
 
 _TIME_STEPS = (0.01, 0.05, 0.2)
 _TIMES = (
@@ -55,33 +71,21 @@ _TIMES = (
     Tone("5 to 20%", "#a59fd0"),
     Tone("over 20%", "#5b3f9a", "#ffffff"),
 )
-_UNTIMED = Tone("no kernel of its own", _GREY)
+_UNTIMED = Tone("no kernel of its own", GREY)
 
 
 def dtype_overlay(network: Network) -> Overlay:
     def paint(names: Sequence[str]) -> tuple[Tone, str]:
-        nodes = [network.nodes[name] for name in names]
-        working = [node for node in nodes if node["role"] == "data" and node["op"] != "Cast"]
-        dtypes = {node["dtype"] for node in working or nodes}
+        nodes = list(map(network.nodes.__getitem__, names))
+        dtypes = {node["dtype"] for node in nodes if node["role"] == "data" and node["op"] != "Cast"}
+        dtypes = dtypes or {node["dtype"] for node in nodes}
         floats = [entry for dtype, entry in _FLOATS.items() if dtype in dtypes]
         if not floats:
-            return _OTHER, _abbreviate(dtypes.pop()) if len(dtypes) == 1 else ""
-        return floats[0][1] if len(floats) == 1 else _MIXED, "+".join(text for text, _ in floats[:2]) + "+" * (
-            len(floats) > 2
-        )
+            return _OTHER, short_dtype(dtypes.pop()) if len(dtypes) == 1 else ""
+        text = "+".join(text for text, _ in floats[:2]) + "+" * (len(floats) > 2)
+        return floats[0][1] if len(floats) == 1 else _MIXED, text
 
-    return Overlay("Output type", (*(tone for _, tone in _FLOATS.values()), _MIXED, _OTHER), paint)
-
-
-def _abbreviate(dtype: str) -> str:
-    return (
-        dtype.replace("uint", "u")
-        .replace("int", "i")
-        .replace("float", "f")
-        .replace("string", "str")
-        .replace("complex", "c")[:4]
-        .rstrip("_")
-    )
+    return Overlay("Output type", (*(tone for _, tone in _FLOATS.values()), _MIXED, _OTHER), paint, tells_dtype=True)
 
 
 def error_overlay(made: Mapping[str, float | None], culprits: Mapping[str, str]) -> Overlay:

@@ -26,6 +26,8 @@ def phases(members: Sequence[str], scopes: Mapping[str, str], successors: Succes
     by_key: dict[Hashable, list[str]] = {}
     for member in members:
         by_key.setdefault(keys[member], []).append(member)
+    if all(position[block[-1]] - position[block[0]] < len(block) for block in by_key.values()):
+        return list(by_key.values())
     flow: nx.DiGraph[Hashable] = nx.DiGraph()
     flow.add_nodes_from(by_key)
     flow.add_edges_from((keys[a], keys[b]) for a in members for b in successors[a] if b in position)
@@ -65,18 +67,23 @@ def _untie(members: Sequence[str], keys: Mapping[str, Hashable], successors: Suc
     return blocks
 
 
-def runs(blocks: Sequence[Sequence[str]], successors: Successors) -> list[range]:
-    """Sorted `blocks` as a few runs of about equal length, divided where the fewest tensors pass."""
+def passing(blocks: Sequence[Sequence[str]], successors: Successors) -> list[int]:
+    """For each of the sorted `blocks`, how many results of earlier ones are still to be read when it begins."""
     position = {member: index for index, block in enumerate(blocks) for member in block}
     steps = [0] * (len(blocks) + 1)
     for member, start in position.items():
         steps[start + 1] += 1
         steps[max([start, *(position.get(reader, start) for reader in successors[member])]) + 1] -= 1
-    passing = list(accumulate(steps))
+    return list(accumulate(steps))
+
+
+def runs(blocks: Sequence[Sequence[str]], successors: Successors) -> list[range]:
+    """Sorted `blocks` as a few runs of about equal length, divided where the fewest tensors pass."""
+    crossing = passing(blocks, successors)
     count = min(_PARTS, math.ceil(len(blocks) / _LEAST_PART))
     length = len(blocks) / count
     cuts = []
     for aim in (round(length * part) for part in range(1, count)):
         near = range(aim - int(length / 3), aim + int(length / 3) + 1)
-        cuts.append(min((passing[cut], abs(cut - aim), cut) for cut in near)[2])
+        cuts.append(min((crossing[cut], abs(cut - aim), cut) for cut in near)[2])
     return [range(start, end) for start, end in pairwise([0, *cuts, len(blocks)])]

@@ -202,7 +202,7 @@ class Catalog:
         return Tensor(self.values[name], self.types)
 
     def type_so_far(self, name: str) -> tuple[str, Shape | None] | None:
-        return self.tensor(name)._type_so_far if name in self._values else None
+        return self.tensor(name)._type_so_far if name in self.values else None
 
     def names(self, nodes: Nodes) -> frozenset[str]:
         """The names of `nodes`, all of which the model must have. They may come from another version of it."""

@@ -1,11 +1,12 @@
 """The networkx view of a model."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import networkx as nx
 import onnx_ir as ir
 
+from onnxlab.graph.bulk import in_bulk
 from onnxlab.graph.elements import Catalog, dtype_name, plain_shape
 from onnxlab.graph.walk import RANDOM_OPS, all_nodes, bodies, constant_of, fed_inputs, is_op, name_of, read_values
 
@@ -15,14 +16,27 @@ else:
     Network = nx.DiGraph
 
 
+_MOST_PASSED = 8
+
+
+class Weight(NamedTuple):
+    shape: tuple[int, ...]
+    nbytes: int
+
+
+@in_bulk()
 def to_network(catalog: Catalog) -> Network:
     """One vertex per node, by name. `Model.to_networkx` describes the attributes."""
     model, network = catalog.model, Network()
     roles: dict[ir.Node | None, str] = {}
+    passed: dict[ir.Node | None, dict[str, Weight]] = {}
     nodes = list(all_nodes(model))
     for node in nodes:
         roles[node] = _role(node, roles)
         dtypes = [catalog.types.dtype(value) for value in node.outputs if value.name]
+        weights = dict(_weights(node, passed))
+        if roles[node] == "constant" and len(weights) <= _MOST_PASSED:  # A long chain would take quadratic memory.
+            passed[node] = weights
         network.add_node(
             name_of(node),
             op=node.op_type,
@@ -30,13 +44,15 @@ def to_network(catalog: Catalog) -> Network:
             scope=catalog.scopes[name_of(node)],
             dtype=dtype_name(dtypes[0] if dtypes else None),
             role=roles[node],
+            weights=weights,
         )
+    edges: dict[tuple[str, str], tuple[str, ...]] = {}
     for node in nodes:
         for value in _sources(node):
             if (producer := value.producer()) is not None:
                 edge = name_of(producer), name_of(node)
-                network.add_edge(*edge)
-                network.edges[edge]["tensors"] = (*network.edges[edge].get("tensors", ()), name_of(value))
+                edges[edge] = (*edges.get(edge, ()), name_of(value))
+    network.add_edges_from((a, b, {"tensors": tensors}) for (a, b), tensors in edges.items())
 
     def describe(value: ir.Value, touching: list[ir.Node | None]) -> dict[str, Any]:
         names = [name_of(node) for node in touching if node is not None]
@@ -46,6 +62,15 @@ def to_network(catalog: Catalog) -> Network:
     network.graph["inputs"] = {name_of(v): describe(v, [*v.consumers()]) for v in fed_inputs(model.graph)}
     network.graph["outputs"] = {name_of(v): describe(v, [v.producer()]) for v in model.graph.outputs}
     return network
+
+
+def _weights(node: ir.Node, passed: dict[ir.Node | None, dict[str, Weight]]) -> Iterator[tuple[str, Weight]]:
+    """The constants that `node` reads, also through a Cast, a DequantizeLinear or the like."""
+    for value in filter(None, node.inputs):
+        if (tensor := constant_of(value)) is None:
+            yield from passed.get(value.producer(), {}).items()
+        elif tensor.dtype is not ir.DataType.STRING:
+            yield name_of(value), Weight(tuple(tensor.shape.numpy()), tensor.nbytes)
 
 
 def _sources(node: ir.Node) -> Iterator[ir.Value]:

@@ -40,12 +40,12 @@ def save(model: ir.Model, destination: str | os.PathLike[str], external_data: bo
             # Two files cannot be renamed at once. The weights take a name that the old model does not use, so
             # that renaming the graph switches both.
             weights = next(name for name in _weight_file_names(path) if not os.path.lexists(name))
-            with _fresh(weights) as file:
+            with fresh_file(weights) as file:
                 proto = to_proto(model, lambda tensor: (weights.name, _append(file, tensor)))
             undo.callback(weights.unlink)
         else:
             proto = to_proto(model)
-        with _fresh(path) as file:
+        with fresh_file(path) as file:
             file.write(proto.SerializeToString())
         undo.pop_all()
     for old in replaced:
@@ -54,7 +54,7 @@ def save(model: ir.Model, destination: str | os.PathLike[str], external_data: bo
 
 
 @contextmanager
-def _fresh(path: Path) -> Iterator[BinaryIO]:
+def fresh_file(path: Path) -> Iterator[BinaryIO]:
     """A new file that takes the place of `path` once it is whole. A link is replaced, and its target left alone."""
     draft = path.with_name(f".onnxlab-{uuid.uuid4().hex}.tmp")
     try:

@@ -10,12 +10,15 @@ from onnxlab.graph.walk import bodies, name_of
 
 Scope = tuple[str, ...]
 
+FUNCTION = "function "
+"""The scope of a function's body is this and its name."""
+
 
 def node_scopes(model: ir.Model) -> dict[str, Scope]:
     """Each node's scope. A subgraph lies inside the node that holds it, and a function is a scope of its own."""
     scopes = dict(_graph_scopes(model.graph, ()))
     for function in model.functions.values():
-        scopes.update(_graph_scopes(function.graph, (f"function {function.name}",)))
+        scopes.update(_graph_scopes(function.graph, (FUNCTION + function.name,)))
     return scopes
 
 

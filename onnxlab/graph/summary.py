@@ -17,9 +17,13 @@ def bytes_by_dtype(model: ir.Model) -> Counter[ir.DataType]:
     return sizes
 
 
+def byte_size(size: int) -> str:
+    unit, scale = next(((u, s) for u, s in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)) if size >= 0.9995 * s), ("B", 1))
+    return f"{size / scale:.3g} {unit}"
+
+
 def summary(model: ir.Model) -> str:
     count, size = sum(1 for _ in all_nodes(model)), bytes_by_dtype(model).total()
-    unit, scale = next(((u, s) for u, s in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)) if size >= s), ("B", 1))
-    weights = f"{size / scale:.3g} {unit} of weights"
+    weights = f"{byte_size(size)} of weights"
     opset = model.opset_imports.get("") or model.opset_imports.get("ai.onnx")
     return f"{count:,} node{'s' * (count != 1)}, {weights}" + (f", opset {opset}" if opset else "")

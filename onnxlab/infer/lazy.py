@@ -32,6 +32,10 @@ class LazyTypes:
 
         return Analysis.of(self._model, self._signatures)
 
+    @property
+    def has_shapes(self) -> bool:
+        return "analysis" in vars(self)
+
     def dtype(self, value: ir.Value) -> ir.DataType | None:
         return element(self._types.get(value))
 

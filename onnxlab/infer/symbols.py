@@ -5,6 +5,7 @@ the values of shape tensors. Each gets the best that either has found so far, wh
 """
 
 import contextlib
+import re
 from collections.abc import Sequence
 
 import onnx_ir as ir
@@ -25,12 +26,24 @@ def by_symbols(node: ir.Node, context: ShapeInferenceContext) -> Sequence[Fact]:
             rule(context, node)
     if node.outputs and (shape := node.outputs[0].shape) is not None:
         doubtful = _doubtful_axes(node, shape, opset)
-        node.outputs[0].shape = ir.Shape([None if axis in doubtful else dim for axis, dim in enumerate(shape)])
+        dims = [_capped(node, axis - len(shape)) if axis in doubtful else dim for axis, dim in enumerate(shape)]
+        node.outputs[0].shape = ir.Shape(dims)
     if is_op(node, "Split") and len(node.inputs) > 1 and node.inputs[1] and node.inputs[1].const_value is None:
         _open_axis(node.outputs, node.attributes.get_int("axis", 0))
     if not _has_sound_values(node, context):
         return [Fact(name=fact.name, type=fact.type, shape=fact.shape) for fact in node.outputs]
     return node.outputs
+
+
+def _capped(node: ir.Node, back: int) -> ir.SymbolicDim | None:
+    """`N` where it meets `Min(512, N)`, as tokens meet a slice of a table of positions: neither is 1 alone."""
+    shapes = [fact.shape for fact in node.inputs if fact is not None]
+    if is_op(node, "Slice") or any(shape is None for shape in shapes):
+        return None
+    dims = {str(dim): dim for shape in shapes if shape and len(shape) >= -back and (dim := shape[back]) != 1}
+    short, long, *rest = [*sorted(dims, key=len), "", ""]
+    is_capped = not rest[0] and re.fullmatch(rf"Min\((?:[2-9]|\d\d+), {re.escape(short)}\)", long)
+    return dim if is_capped and isinstance(dim := dims[short], ir.SymbolicDim) else None
 
 
 def _has_sound_values(node: ir.Node, context: ShapeInferenceContext) -> bool:

@@ -6,6 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
+import ipywidgets as w
+
+from onnxlab.difference.result import Diff, diff
 from onnxlab.draw.markup import aside, first, line, page, tag
 from onnxlab.draw.numbers import count
 from onnxlab.errors import InputError
@@ -16,12 +19,14 @@ from onnxlab.runtime.devices import find_device
 from onnxlab.runtime.inputs import Sample, prepare
 from onnxlab.runtime.progress import Progress
 from onnxlab.transforms.resizes import RESIZE_OPS
-from onnxlab.widgets.findings import findings, problem_cards
+from onnxlab.widgets.controls import button, row
+from onnxlab.widgets.findings import diff_list, findings, problem_cards
 from onnxlab.widgets.forms import resize_form, transform_form
 from onnxlab.widgets.history import History, Version, narrow_type
+from onnxlab.widgets.history_list import history_list
 from onnxlab.widgets.panel import Panel
 from onnxlab.widgets.resized import resized
-from onnxlab.widgets.saving import save_form
+from onnxlab.widgets.saving import model_name, save_form, stem_of
 from onnxlab.widgets.steps import Step
 from onnxlab.widgets.worker import Worker
 
@@ -29,7 +34,11 @@ from onnxlab.widgets.worker import Worker
 class Screen(Protocol):
     selection: Any
 
-    def _redraw(self, colouring: str) -> None: ...
+    def _redraw(self, colouring: str | None = None) -> None: ...
+    def _show_diff(self, diff: Diff) -> None: ...
+    def _end_diff(self) -> None: ...
+    def _follow_rename(self, old: str, new: str) -> None: ...
+    def _export(self, path: Path, progress: Progress) -> Path: ...
     def _reveal(self, node: str) -> None: ...
     def _set_busy(self, busy: bool) -> None: ...
     def code(self) -> str: ...
@@ -46,6 +55,7 @@ class Actions:
         self.panel = Panel()
         self.worker = Worker(self.panel.advance)
         self._busy = False
+        self.previews = False
 
     def change(self, step: Step) -> None:
         def work(progress: Progress) -> None:
@@ -58,10 +68,44 @@ class Actions:
             pictures = (
                 resized(before.model, version.model, _first(self._inputs)) if step.method == "set_resize_mode" else []
             )
+            if self.previews:
+                self._preview(version, pictures, progress)
+                return
             self._commit(version, progress)
             self.panel.show("Changed", *pictures, changes._repr_html_())
 
         self._start("Changing the model", work)
+
+    def _preview(self, version: Version, pictures: Sequence[w.Widget | str], progress: Progress) -> None:
+        def apply(progress: Progress) -> None:
+            self._commit(version, progress)
+            self.panel.show("Changed", version.model.changes._repr_html_())
+
+        found = diff(self._history.current.model, version.model)
+        progress(1.0, "Drawing")
+        choices = row(
+            button("Apply", "Make this change", partial(self._start, "Changing the model", apply), "primary"),
+            button("Discard", "Leave the model as it is", self.panel.clear),
+        )
+        self.show_diff(found, "Preview: nothing has changed yet", choices, *pictures)
+
+    def show_diff(self, found: Diff, title: str = "Differences", *first: w.Widget | str) -> None:
+        """On the graph, for as long as the panel lists it."""
+        self.panel.show(title, *first, diff_list(found), leave=self._screen._end_diff)
+        self._screen._show_diff(found)
+
+    def history(self) -> None:
+        def jump(number: int) -> None:
+            self.move(self._history.distance_to(number))
+            self.history()
+
+        def changes(number: int, progress: Progress) -> None:
+            before, after = self._history.versions[number - 1 : number + 1]
+            back = row(button("Back", "Go back to the history", self.history))
+            self.show_diff(diff(before.model, after.model), f"What step {number} changed", back)
+
+        rows = history_list(self._history, jump, lambda number: self._start("Comparing", partial(changes, number)))
+        self.panel.show("History", *rows)
 
     def resize(self) -> None:
         self.panel.show("Resize", *resize_form(lambda: list(self._screen.selection), self.change))
@@ -152,7 +196,7 @@ class Actions:
     def refresh(self) -> None:
         """Show the current version, with its report if it has one."""
         version = self._history.current
-        self._screen._redraw("dtype" if version.report is None else "error")
+        self._screen._redraw(None if version.report is None else "error")
         if version.report is None:
             self.panel.clear()
         else:
@@ -167,7 +211,16 @@ class Actions:
             self._history.current.model.save(path)
             self.panel.show("Saved", page(line(str(path))))
 
-        self.panel.show("Save as", *save_form(self._history, lambda path: self._start("Saving", partial(work, path))))
+        form = save_form(model_name(self._history), "", lambda path: self._start("Saving", partial(work, path)))
+        self.panel.show("Save as", *form)
+
+    def export(self) -> None:
+        def work(path: Path, progress: Progress) -> None:
+            self.panel.show("Exported", page(line(str(self._screen._export(path, progress)))))
+
+        hint = "End the name in .svg or .png for what is open now, or in .html for a page that explores it all. "
+        name = f"{stem_of(self._history)}.html"
+        self.panel.show("Export", *save_form(name, hint, lambda path: self._start("Exporting", partial(work, path))))
 
     @property
     def _inputs(self) -> Inputs | None:
@@ -183,7 +236,9 @@ class Actions:
     def _commit(self, version: Version, progress: Progress) -> None:
         progress(1.0, "Drawing")  # The last chance to stop.
         self._history.push(version)
-        self._screen._redraw("dtype")
+        if version.step is not None and version.step.method == "rename":
+            self._screen._follow_rename(*version.step.arguments)
+        self._screen._redraw("dtype" if any(step.is_cast for step in version.steps) else None)
 
     def _start(self, doing: str, work: Callable[[Progress], None]) -> None:
         def job(progress: Progress) -> None:

@@ -6,11 +6,18 @@ import ipywidgets as w
 
 from onnxlab.draw.markup import Html
 
+WIDE = {"flex": "1", "width": "auto", "min_width": "90px"}
+
 
 def button(text: str, tip: str, press: Callable[[], object], style: str = "") -> w.Button:
     made = w.Button(description=text, tooltip=tip, button_style=style, layout={"width": "auto", "flex": "none"})
     made.on_click(lambda _: press())
     return made
+
+
+def on_enter(field: w.Text, press: Callable[[], object]) -> w.Text:
+    field.on_msg(lambda _, message, buffers: press() if message.get("event") == "submit" else None)
+    return field
 
 
 def row(*children: w.Widget) -> w.HBox:

@@ -1,30 +1,39 @@
 """The explorer: a graph, a toolbar and a side panel around one history."""
 
+import os
+from collections.abc import Collection, Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import ipywidgets as w
 import traitlets
+from IPython.display import display
 
+from onnxlab.difference.result import Diff
 from onnxlab.draw.markup import page, tag
 from onnxlab.draw.numbers import count
-from onnxlab.draw.outline import Item
-from onnxlab.draw.overlays import dtype_overlay, time_overlay
-from onnxlab.graph.elements import Nodes
-from onnxlab.graph.network import Network
+from onnxlab.draw.overlays import Overlay
+from onnxlab.draw.scene import first_scene
+from onnxlab.draw.values import Combine, value_overlay
+from onnxlab.graph.elements import Node, Nodes
 from onnxlab.graph.selection import Selection
 from onnxlab.graph.summary import summary
 from onnxlab.model import Model, Source, load
 from onnxlab.precision.samples import Inputs
 from onnxlab.runtime.progress import Progress
+from onnxlab.widgets import still
 from onnxlab.widgets.actions import Actions
 from onnxlab.widgets.controls import button, row, text
-from onnxlab.widgets.graph_view import GraphView
+from onnxlab.widgets.depiction import Depiction
+from onnxlab.widgets.export import export
 from onnxlab.widgets.history import History
-from onnxlab.widgets.inspector import inspector_page
+from onnxlab.widgets.navigation import Navigator
+from onnxlab.widgets.node_forms import NodeButtons
 from onnxlab.widgets.steps import source_code
 from onnxlab.widgets.toolbar import Toolbar
-from onnxlab.widgets.worker import Worker
+from onnxlab.widgets.view import View
+from onnxlab.widgets.worker import Worker, in_kernel
 
 
 class Explorer(w.VBox):  # type: ignore[misc]  # ipywidgets has no types.
@@ -37,17 +46,28 @@ class Explorer(w.VBox):  # type: ignore[misc]  # ipywidgets has no types.
 
     def __init__(self, model: Model, inputs: Inputs | None, device: str, tolerance: float) -> None:
         self._history, self._device, self._is_busy = History(model), device, False
-        self._is_picking = False
+        self._is_picking, self._is_drawn = False, not in_kernel()
+        self._picked: frozenset[str] = frozenset()
+        """The selection, with those nodes of a diff that the model does not have."""
+        self._tensor: str | None = None
+        self._values: dict[str, Overlay] = {}
         self._actions = Actions(self._history, self, inputs, device, tolerance)
-        self._toolbar, self._graph = Toolbar(self._actions), GraphView(self._pick)
+        self._toolbar = Toolbar(self._actions)
+        self._depiction = depiction = Depiction(self._history.current)
+        self._view = View(depiction.network, depiction.overlays, depiction.first_colouring, depiction.type_of)
+        self._navigator = Navigator(self._view, self)
+        self._graph = self._navigator.graph
+        self._edits = NodeButtons(self._actions.panel, self._actions.change)
         self._inspector, self._status = text(page()), text(page())
-        inspector = w.VBox([self._inspector]).add_class("onnxlab-inspector")
+        inspector = w.VBox([self._edits.widget, self._inspector]).add_class("onnxlab-inspector")
         side = w.VBox([self._actions.panel.widget, inspector]).add_class("onnxlab-side")
         body = w.HBox([self._graph, side]).add_class("onnxlab-body")
         self._problems = button("", "List what makes the model invalid", self._actions.problems, "danger")
         super().__init__([self._toolbar.widget, body, row(self._status, self._problems).add_class("onnxlab-status")])
         self.add_class("onnxlab")
-        self._redraw("dtype")
+        self._still = still.Still(self._graph.picture, self._describe())
+        self._graph.still = self._still.mark
+        self._settle()
 
     @property
     def reference(self) -> Model:
@@ -75,77 +95,161 @@ class Explorer(w.VBox):  # type: ignore[misc]  # ipywidgets has no types.
         start = version.lineage[0].model
         return source_code(version.steps, None if start is self._history.opened else start)
 
+    def color_by(
+        self, values: Mapping[str | Node, Any] | None, title: str = "Value", *, combine: Combine = "max"
+    ) -> None:
+        """Colour the graph by your own value for each node, or no longer with `None`.
+
+        Args:
+            values: From a node, or its name, to a number or a word. A pandas Series serves as well.
+            title: The legend's.
+            combine: What a closed group shows of its nodes' numbers: `max`, `min`, `sum` or `mean`.
+        """
+        self._values = {} if values is None else {"yours": value_overlay(self.model._catalog, values, title, combine)}
+        self._depict(self._depiction, "yours")
+
+    def export(self, path: str | os.PathLike[str]) -> Path:
+        """Write the graph as it is shown to an `.svg` or a `.png` file, or all of it to an `.html` file.
+
+        The page can be explored and searched without a kernel or a network, and holds no weights.
+        """
+        return self._export(Path(path).expanduser(), lambda fraction, doing: None)
+
+    def _export(self, path: Path, progress: Progress) -> Path:
+        return export(path, self._view, self._depiction, self._caption, progress)
+
     @traitlets.validate("selection")
     def _as_selection(self, proposal: Any) -> Selection:
         catalog = self.model._catalog
         return Selection(catalog, catalog.names(() if proposal.value is None else proposal.value))
 
     @traitlets.observe("selection")
-    def _show_selection(self, change: object = None) -> None:
-        nodes = list(self.selection)
-        if change is not None and len(nodes) == 1 and not self._is_picking:
-            self._graph.reveal(nodes[0].name)
-        self._graph.mark([node.name for node in nodes])
-        self._set_busy(self._is_busy)
-        self._inspector.value = str(inspector_page(self._history.current, nodes))
+    def _follow_selection(self, change: object) -> None:
+        if not self._is_picking:
+            if len(self.selection) == 1:
+                self._reveal(*self.selection._names)
+            self._pick(self.selection._names)
 
-    def _pick(self, items: list[Item], mode: str) -> None:
-        picked = Selection(self.model._catalog, (name for item in items for name in item.nodes))
-        if mode == "toggle" and not picked - self.selection:
-            self._select(self.selection - picked)
-        else:
-            self._select(picked if mode == "replace" else self.selection | picked)
+    def _pick(self, nodes: Collection[str]) -> None:
+        """Without moving the view, as an assignment from Python does for a single node."""
+        self._picked, self._tensor = frozenset(filter(self._depiction.network.__contains__, nodes)), None
+        self._select(self._picked & self.model._catalog.nodes.keys())
+        self._graph.mark(self._picked)
+        self._inspect()
 
     def _select(self, nodes: Nodes) -> None:
-        """Without moving the view, as an assignment from Python does for a single node."""
         self._is_picking = True
         try:
             self.selection = nodes
         finally:
             self._is_picking = False
 
+    def _inspect_tensor(self, name: str, end: str | None, *, whole: bool = False) -> None:
+        if end is not None:
+            self._picked = frozenset()
+            self._select(())
+            self._graph.mark((), end)
+        self._tensor = name
+        self._inspect(whole=whole)
+
+    def _inspect(self, *, whole: bool = False) -> None:
+        depiction = self._depiction
+        if self._tensor is not None and self._tensor in depiction.model._catalog.values:
+            self._inspector.value = str(depiction.inspector().tensor(self._tensor, whole=whole))
+        else:
+            self._inspector.value = str(depiction.page([name for name in self._picked if name in depiction.network]))
+        self._set_busy(self._is_busy)
+
     def _reveal(self, node: str) -> None:
-        self._graph.reveal(node)
+        self._navigator.reveal(node)
 
     def _set_busy(self, busy: bool) -> None:
         self._is_busy = busy
         self._toolbar.update(self._history, self.selection, busy=busy)
+        tensor = self._tensor if self._tensor and self._tensor in self.model._catalog.values else None
+        node = next(iter(self.selection)) if len(self.selection) == 1 and tensor is None else None
+        self._edits.offer(self.model, node, tensor, busy=busy)
 
-    def _redraw(self, colouring: str) -> None:
-        version = self._history.current
-        network = version.model.to_networkx()
-        overlays = {"dtype": dtype_overlay(network)}
-        if version.report is not None:
-            overlays["error"] = version.report._overlay()
-        if version.profile is not None:
-            overlays["time"] = time_overlay(version.profile._times_by("node"))
-        self._graph.show(network, overlays, colouring)
-        self.set_trait("model", version.model)
-        self._select([node.name for node in self.selection or () if node.name in network])
-        self._show_selection()
-        name = network.graph["name"] or "Model"
-        self._status.value = str(page(tag("b", name), f" {summary(version.model._ir)}. Device: {self._device}."))
+    def _redraw(self, colouring: str | None = None) -> None:
+        """Show the current version: in the same colouring, if none is named."""
+        self._depict(Depiction(self._history.current), colouring or self._view.colouring)
+        self._settle()
+
+    def _follow_rename(self, old: str, new: str) -> None:
+        self._picked = frozenset(new if name == old else name for name in self._picked)
+
+    def _show_diff(self, diff: Diff) -> None:
+        self._depict(Depiction(diff), "diff")
+        self._pick(self._picked)
+
+    def _end_diff(self) -> None:
+        if self._depiction.diff is not None:
+            self._redraw()
+
+    def _depict(self, depiction: Depiction, colouring: str) -> None:
+        overlays = depiction.overlays | self._values
+        with self._graph.changing() as camera:
+            self._depiction = depiction
+            colouring = colouring if colouring in overlays else depiction.first_colouring
+            camera["focus"] = self._view.show(depiction.network, overlays, colouring, depiction.type_of)
+        scene = self._graph.picture
+        scene = scene if len(scene.boxes) <= still.MOST_BOXES else first_scene(depiction.network, self._view.overlay)
+        self._still.update(scene, self._describe())
+
+    def _describe(self) -> str:
+        name, facts = self._depiction.network.graph["name"] or "Model", summary(self._depiction.model._ir)
+        self._status.value = str(page(tag("b", name), f" {facts}. Device: {self._device}."))
+        self._caption = f"{name}: {facts}"
+        return self._caption
+
+    def _settle(self) -> None:
+        self.set_trait("model", self._history.current.model)
+        self._pick(self._picked)
         self._problems.layout.display = "none"
-        Worker(lambda fraction, doing: None).start(partial(self._check, version.model, network))
+        if self._is_drawn:
+            Worker(lambda fraction, doing: None).start(partial(self._check, self._depiction))
 
-    def _check(self, model: Model, network: Network, progress: Progress) -> None:
-        """After the picture, which must not wait for it. It also infers the shapes that the inspector will show."""
-        problems = model.check()
-        if problems and model is self.model:
-            self._graph.flag_problems(network, [problem.node for problem in problems])
+    def _on_drawn(self) -> None:
+        """Inference holds Python's lock, and would hold up the first picture if it began before."""
+        if not self._is_drawn:
+            self._is_drawn = True
+            Worker(lambda fraction, doing: None).start(partial(self._check, self._depiction))
+
+    def _check(self, depiction: Depiction, progress: Progress) -> None:
+        """It also infers the shapes that the lines and the inspector show."""
+        problems = depiction.model.check()
+        if depiction is not self._depiction:
+            return
+        with self._graph.changing():
+            self._view.flag_problems([problem.node for problem in problems if problem.node in self._view.network])
+        self._inspect()
+        if problems and depiction.diff is None:
             self._problems.description, self._problems.layout.display = count(len(problems), "problem"), None
+
+    def _ipython_display_(self) -> None:
+        display(self._repr_mimebundle_(), raw=True)  # type: ignore[no-untyped-call]
+        if in_kernel():
+            self._still.show()
 
     def __repr__(self) -> str:
         return f"<Explorer of {self.model!r}>"
 
 
-def explore(source: Source, inputs: Inputs | None = None, *, device: str = "cpu", tolerance: float = 1e-2) -> Explorer:
+def explore(
+    source: "Source | Diff", inputs: Inputs | None = None, *, device: str = "cpu", tolerance: float = 1e-2
+) -> Explorer:
     """See, cast, compare and mend a model by mouse. Make the result a cell's last line to show it.
 
     Args:
-        source: A model, or anything that `load` takes.
+        source: A model, or anything that `load` takes. For a `diff`, its second model is opened with the differences
+            on it, and its first is the reference.
         inputs: As in `compare`. Run and Profile take the first sample. Seeded ones are generated without it.
         device: Where the model runs. The reference runs on the CPU.
         tolerance: The largest error that Compare and Autocast accept.
     """
-    return Explorer(load(source), inputs, device, tolerance)
+    if not isinstance(source, Diff):
+        return Explorer(load(source), inputs, device, tolerance)
+    explorer = Explorer(source._after, inputs, device, tolerance)
+    explorer._history.choose_reference(source._before)
+    explorer._actions.show_diff(source)
+    return explorer

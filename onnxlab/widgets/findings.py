@@ -1,4 +1,4 @@
-"""A report's findings, and a model's problems, as cards with buttons."""
+"""A report's findings, a model's problems and a diff's records, as cards that lead to their nodes."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -6,12 +6,14 @@ from functools import partial
 
 import ipywidgets as w
 
-from onnxlab.draw.markup import aside, first, line, page, tag
+from onnxlab.difference.result import Diff
+from onnxlab.draw.markup import Html, aside, first, line, page, tag
 from onnxlab.draw.numbers import count
 from onnxlab.draw.pages import finding, verdict
 from onnxlab.infer.problems import Problem
 from onnxlab.precision.report import Report
 from onnxlab.widgets.controls import button, row, text
+from onnxlab.widgets.links import node_link
 
 Keep = Callable[[Sequence[str]], None]
 
@@ -37,6 +39,19 @@ def findings(report: Report, reveal: Callable[[str], None], keep: Keep | None) -
             buttons.insert(0, button("Keep in float32", tip, partial(keep, culprit.keep), "primary"))
         parts += [page(finding(culprit.message)), row(*buttons)]
     return [*parts, page(map(aside, report.notes[symptoms:]))]
+
+
+def diff_list(diff: Diff) -> Html:
+    """The records as the graph has them: a weight's stand at the nodes that read it."""
+    names = [*dict.fromkeys([*diff._overlay().notable, *diff._notes])]
+    cards = (line(node_link(name, name), map(aside, diff._notes[name][:3])) for name in names[:_MOST_CARDS])
+    rest = [aside(f"and {count(len(names) - _MOST_CARDS, 'more node')}")] * (len(names) > _MOST_CARDS)
+    ends = (
+        line(tag("b", f"{record.kind.capitalize()} {record.name} {verb}"), aside(record.message))
+        for verb, records in diff._lists.items()
+        for record in [record for record in records if record.kind in ("input", "output")][:_MOST_CARDS]
+    )
+    return page(line(tag("b", diff._summary)), ends, cards, rest)
 
 
 def problem_cards(problems: Sequence[Problem], reveal: Callable[[str], None]) -> list[w.Widget | str]:

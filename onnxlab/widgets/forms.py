@@ -5,25 +5,24 @@ from collections.abc import Callable, Sequence
 
 import ipywidgets as w
 
-from onnxlab.draw.markup import aside, page, tag
+from onnxlab.draw.markup import aside, heading, page
 from onnxlab.graph.elements import Node, shape_text
 from onnxlab.infer.schemas import opset_of
 from onnxlab.model import Model
 from onnxlab.transforms.opset import NEWEST, OLDEST
 from onnxlab.transforms.resizes import RESIZE_OPS
 from onnxlab.transforms.set_resize_mode import CONVENTIONS, MODES
-from onnxlab.widgets.controls import button, row, text
+from onnxlab.widgets.controls import WIDE, button, row, text
 from onnxlab.widgets.steps import Step
 
 Selected = Callable[[], Sequence[Node]]
 Send = Callable[[Step], None]
 
-_WIDE = {"flex": "1", "width": "auto", "min_width": "90px"}
 _UNCHANGED = "as it is"
 
 
 def _caption(title: str, note: str) -> w.HTML:
-    return text(page(tag("div", title, class_="onnxlab-heading"), aside(note)))
+    return text(page(heading(title), aside(note)))
 
 
 def resize_form(selected: Selected, send: Send) -> list[w.Widget]:
@@ -32,8 +31,8 @@ def resize_form(selected: Selected, send: Send) -> list[w.Widget]:
         nodes = {"nodes": tuple(node.name for node in chosen)} if chosen else {}
         send(Step(method, (), {**nodes, **{key: value for key, value in options.items() if value != _UNCHANGED}}))
 
-    mode = w.Dropdown(options=[_UNCHANGED, *MODES], description="mode", layout=_WIDE)
-    coordinates = w.Dropdown(options=[_UNCHANGED, *CONVENTIONS], description="coordinates", layout=_WIDE)
+    mode = w.Dropdown(options=[_UNCHANGED, *MODES], description="mode", layout=WIDE)
+    coordinates = w.Dropdown(options=[_UNCHANGED, *CONVENTIONS], description="coordinates", layout=WIDE)
     return [
         _caption("Same values", "For the selected Resizes, or all. float32 is for all."),
         row(
@@ -63,10 +62,10 @@ def transform_form(model: Model, selected: Selected, send: Send, drafts: dict[st
     declared = {
         tensor.name: shape_text(tensor._declared_shape).strip("[]").replace(",", ", ") for tensor in model.inputs
     }
-    fields = {name: w.Text(shape, layout=_WIDE) for name, shape in declared.items()}
-    body = w.Textarea(
-        drafts.get("edit", ""), placeholder="graph.nodes[-1].op = 'Tanh'", rows=3, layout=_WIDE
-    ).add_class("onnxlab-source")
+    fields = {name: w.Text(shape, layout=WIDE) for name, shape in declared.items()}
+    body = w.Textarea(drafts.get("edit", ""), placeholder="graph.nodes[-1].op = 'Tanh'", rows=3, layout=WIDE).add_class(
+        "onnxlab-source"
+    )
 
     body.observe(lambda change: drafts.update(edit=change.new), "value")
 

@@ -1,6 +1,6 @@
 """The versions of a model that the explorer has been through."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from onnxlab.model import Model
@@ -68,6 +68,11 @@ class History:
         return self._versions[self._position]
 
     @property
+    def versions(self) -> Sequence[Version]:
+        """Those that Undo and Redo move through."""
+        return self._versions
+
+    @property
     def reference(self) -> Model:
         if self._chosen is not None:
             return self._chosen
@@ -78,6 +83,9 @@ class History:
         self._chosen = model
         for version in self._versions:
             version.report = None
+
+    def distance_to(self, number: int) -> int:
+        return number - self._position
 
     def can_move(self, distance: int) -> bool:
         return 0 <= self._position + distance < len(self._versions)

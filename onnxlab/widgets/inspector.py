@@ -1,117 +1,185 @@
-"""What the side panel says about a model, a node, or several."""
+"""What the side panel says about a model, a tensor, a node, or several."""
 
-import inspect
-import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import onnx
+import onnx_ir as ir
 
-from onnxlab.draw.markup import Html, aside, first, join, line, page, table, tag
+from onnxlab.draw.markup import Html, aside, first, heading, join, line, page, table, tag
 from onnxlab.draw.numbers import amount, count, duration, error_text
 from onnxlab.draw.pages import describe_value
-from onnxlab.graph.elements import Node, Tensor, shape_text
-from onnxlab.infer.schemas import onnx_schema, opset_of
-from onnxlab.model import Model
+from onnxlab.draw.spread import spread_of, spread_picture
+from onnxlab.graph.elements import Node, Tensor, attribute_text, dtype_name, shape_text
+from onnxlab.graph.summary import byte_size, bytes_by_dtype
+from onnxlab.graph.walk import constant_of, name_of
 from onnxlab.widgets.history import Version
+from onnxlab.widgets.links import node_link, tensor_link
+from onnxlab.widgets.operator_docs import attribute_docs, operator_doc, schema_of
 
 _MOST_ROWS = 16
-_LARGEST_READ = 2**22  # Values of a weight. Describing more would make a click slow.
-_HELP = (
-    "Click a node to inspect it, and double-click a group to open it. Shift-click and shift-drag select more. "
-    "Drag to pan; Ctrl and the wheel zoom."
-)
+_SPELLED_OUT = 8
+_SAMPLE = 2**19  # Values of a weight. Reading more would make a click slow.
+_HELP = "Click a node to inspect it, and double-click a group to open it. Press ? in the graph for all keys."
 
 
-def inspector_page(version: Version, nodes: Sequence[Node]) -> Html:
-    if not nodes:
-        return page(_model(version.model), aside(_HELP))
-    return page(_node(version, nodes[0]) if len(nodes) == 1 else _several(nodes))
+@dataclass(frozen=True)
+class Inspector:
+    """No page waits for shape inference: until that is done, shapes are the declared ones."""
 
+    version: Version
+    notes: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """How each node differs from another version."""
+    reads_weights: bool = True
 
-def _heading(text: str) -> Html:
-    return tag("div", text, class_="onnxlab-heading")
+    def model(self) -> Html:
+        return page(aside(_HELP), self._model())
 
+    def _model(self) -> Iterator[Html]:
+        model = self.version.model
+        for title, tensors in (("Inputs", model.inputs), ("Outputs", model.outputs)):
+            yield _section(title, [(join(tensor_link(tensor.name), " ", _type(tensor)),) for tensor in tensors])
+        sizes = bytes_by_dtype(model._ir).most_common()
+        yield _section("Weights and constants", [(dtype_name(dtype), byte_size(size)) for dtype, size in sizes])
+        yield _operators(model.nodes)
+        yield _section("File", list(_provenance(model._ir)))
 
-def _section(title: str, rows: Sequence[tuple[str, ...]]) -> Html:
-    more = aside(f"and {len(rows) - _MOST_ROWS:,} more") if len(rows) > _MOST_ROWS else ""
-    return join(_heading(title), table([""] * len(rows[0]), rows[:_MOST_ROWS]), more) if rows else Html()
+    def several(self, nodes: Sequence[Node]) -> Html:
+        values = {value for node in nodes[:20_000] for value in node._node.inputs if value is not None}
+        size = sum(t.nbytes for t in map(constant_of, values) if t is not None and t.dtype is not ir.DataType.STRING)
+        weights = f", which read {byte_size(size)} of weights" * (len(nodes) <= 20_000 and size >= 1000)
+        working = [node for node in nodes if node.op != "Constant"]
+        rows = [(node.op, node_link(node.name, node.name)) for node in working[:_MOST_ROWS]]
+        title = line(tag("b", f"{count(len(nodes), 'node')} selected"), weights)
+        return page(title, _operators(nodes), _section("Nodes", rows, len(nodes)))
 
+    def node(self, node: Node) -> Html:
+        schema = schema_of(self.version.model, node)
+        parameters = ([], []) if schema is None else (schema.inputs, schema.outputs)
+        return page(
+            _title(node.op + f" ({node.domain})" * bool(node.domain), node.name),
+            _section("Differences", [(note,) for note in self.notes.get(node.name, ())]),
+            _section("Measured", list(self._measured(node.name))),
+            self._attributes(node, attribute_docs(schema)),
+            _section("Inputs", list(self._tensors(node.inputs, parameters[0], is_read=True))),
+            _section("Outputs", list(self._tensors(node.outputs, parameters[1], is_read=False))),
+            _section("Metadata", _metadata(node._node.metadata_props, node._node.doc_string)),
+        )
 
-def _operators(nodes: Sequence[Node]) -> Html:
-    tally = Counter(node.op for node in nodes).most_common()
-    return join(_heading("Operators"), line(first([f"{op}\N{NO-BREAK SPACE}{n:,}" for op, n in tally], _MOST_ROWS)))
+    def doc(self, node: Node) -> Html:
+        return page(operator_doc(schema_of(self.version.model, node)))
 
+    def tensor(self, name: str, *, whole: bool = False) -> Html:
+        tensor = self.version.model.tensor(name)
+        source, readers = tensor._value.producer(), tensor._value.consumers()
+        return page(
+            _title(_type(tensor), name),
+            self._contents(tensor, None if whole else _SAMPLE),
+            _section("Written by", [(source.op_type, node_link(name_of(source), name_of(source)))] if source else []),
+            _section(
+                "Read by", [(n.op_type, node_link(name_of(n), name_of(n))) for n in readers[:_MOST_ROWS]], len(readers)
+            ),
+        )
 
-def _model(model: Model) -> Iterator[Html]:
-    """With the declared types, because inferring shapes takes too long for the first picture."""
-    for title, tensors in (("Inputs", model.inputs), ("Outputs", model.outputs)):
-        types = ((_dtype(tensor) + shape_text(tensor._declared_shape)).replace(",", ", ") for tensor in tensors)
-        yield _section(title, [(join(tag("b", t.name), " ", type_),) for t, type_ in zip(tensors, types, strict=True)])
-    yield _operators(model.nodes)
-
-
-def _several(nodes: Sequence[Node]) -> Iterator[Html]:
-    yield line(tag("b", f"{count(len(nodes), 'node')} selected"))
-    yield _operators(nodes)
-    yield _section("Nodes", [(node.op, node.name) for node in nodes])
-
-
-def _node(version: Version, node: Node) -> Iterator[Html]:
-    schema = onnx_schema(node.domain, node.op, opset_of(version.model._ir.opset_imports, node.domain))
-    yield line(tag("b", node.op), f" ({node.domain})" * bool(node.domain), tag("div", node.name))
-    yield _section("Measured", list(_measured(version, node.name)))
-    yield _section("Attributes", [(name, _attribute(node, name, value)) for name, value in node.attributes.items()])
-    yield _section("Inputs", list(_tensors(node.inputs, [] if schema is None else schema.inputs)))
-    yield _section("Outputs", list(_tensors(node.outputs, [] if schema is None else schema.outputs)))
-    if schema is not None and schema.doc:
-        yield _heading(f"{node.op}, as of opset {schema.since_version}")
-        yield tag("div", _unwrapped(schema.doc), class_="onnxlab-doc")
-
-
-def _unwrapped(doc: str) -> str:
-    """Without Markdown's bold and links, and without the line breaks inside sentences. Code keeps its own."""
-    parts = re.sub(r"\*\*(\w[^*]*)\*\*|\[([^]]+)\]\([^)]+\.md[^)]*\)", r"\1\2", inspect.cleandoc(doc)).split("```")
-    return "".join(part if i % 2 else re.sub(r"(?<=\S) *\n(?=[\w`(\"'])", " ", part) for i, part in enumerate(parts))
-
-
-def _measured(version: Version, node: str) -> Iterator[tuple[str, str]]:
-    if version.report is not None:
-        for row in version.report.tensors.query("node == @node").to_dict("records")[:1]:
+    def _measured(self, node: str) -> Iterator[tuple[str, str]]:
+        report, profile = self.version.report, self.version.profile
+        for row in [] if report is None else report.tensors[report.tensors.node == node].to_dict("records")[:1]:
             yield "Error made", error_text(row["made"])
             yield "Error inherited", error_text(row["inherited"])
             faults = "".join(f", {row[key]:,} {word}" for key, word in (("n_nan", "NaN"), ("n_inf", "inf")) if row[key])
             yield "Values", f"{amount(row['min'])} to {amount(row['max'])}{faults}"
-    if version.profile is not None and len(kernels := version.profile.nodes.query("node == @node")):
-        yield "Time", f"{duration(kernels.time_ms.sum())} as {', '.join(kernels.op)} on {kernels.device.iloc[0]}"
+        if profile is not None and len(kernels := profile.nodes[profile.nodes.node == node]):
+            yield "Time", f"{duration(kernels.time_ms.sum())} as {', '.join(kernels.op)} on {kernels.device.iloc[0]}"
 
-
-def _dtype(tensor: Tensor) -> str:
-    return "?" if tensor.dtype is None else "string" if tensor.dtype.kind == "O" else tensor.dtype.name
-
-
-def _tensors(tensors: Sequence[Tensor | None], parameters: Sequence[Any]) -> Iterator[tuple[str, str]]:
-    for index, tensor in enumerate(tensors):
-        role = parameters[min(index, len(parameters) - 1)].name if parameters else str(index)
-        if tensor is None:
-            yield role, "omitted"
-            continue
-        value = tensor.value
-        contents = (
-            "" if value is None else " (weight)" if value.size > _LARGEST_READ else f" = {describe_value(value)[1]}"
+    def _attributes(self, node: Node, docs: Mapping[str, tuple[str, str]]) -> Html:
+        """Those that are not set show their default. Each unfolds to its meaning."""
+        values = {name: tag("b", self._attribute(node, name, value)) for name, value in node.attributes.items()}
+        defaults = {name: default + " (default)" * (default != "unset") for name, (default, _) in docs.items()}
+        values |= {name: tag("i", text) for name, text in defaults.items() if name not in values}
+        rows = (
+            tag("details", tag("summary", tag("span", name), " ", value), aside(docs.get(name, ("", "No doc."))[1]))
+            for name, value in values.items()
         )
-        yield role, join(tag("b", _dtype(tensor) + shape_text(tensor.shape)), contents, aside(tensor.name))
+        return join(heading("Attributes"), rows) if values else Html()
+
+    def _attribute(self, node: Node, name: str, value: Any) -> str:
+        if isinstance(value, np.ndarray):
+            is_told = value.size <= (_SAMPLE if self.reads_weights else _SPELLED_OUT)
+            return " = ".join(describe_value(value)) if is_told else attribute_text(node._node.attributes[name])
+        if isinstance(value, tuple):
+            inner = f"a subgraph of {count(len(value), 'node')}"
+            return node_link(value[-1].name, inner) if value else inner
+        return attribute_text(node._node.attributes[name])
+
+    def _tensors(
+        self, tensors: Sequence[Tensor | None], parameters: Sequence[Any], *, is_read: bool
+    ) -> Iterator[tuple[str, str]]:
+        for index, tensor in enumerate(tensors):
+            parameter = parameters[min(index, len(parameters) - 1)] if parameters else None
+            role = str(index) if parameter is None else tag("span", parameter.name, title=parameter.description)
+            if tensor is None or index >= _MOST_ROWS:
+                yield role, "omitted"
+                continue
+            ends = [*filter(None, [tensor._value.producer()])] if is_read else tensor._value.consumers()
+            links = [join(" ", node_link(name_of(end), end.op_type)) for end in ends[:_MOST_ROWS]]
+            way = [
+                " ←" if is_read else " →",
+                *links,
+                f" and {len(ends) - len(links):,} more" * (len(ends) > len(links)),
+            ]
+            named = tag("div", tensor_link(tensor.name), class_="onnxlab-name")
+            yield role, join(tag("b", _type(tensor)), way if ends else "", named, self._contents(tensor, _SAMPLE))
+
+    def _contents(self, tensor: Tensor, most: int | None) -> Html:
+        constant = constant_of(tensor._value)
+        if constant is None or (constant.size > _SPELLED_OUT and not self.reads_weights):
+            return Html()
+        if (
+            constant.dtype.name != "STRING"
+            and constant.dtype.bitwidth < 8
+            and constant.size > 16 * (most or constant.size)
+        ):
+            return tensor_link(
+                tensor.name, f"Read its {constant.size:,} values"
+            )  # A packed one cannot be read in part.
+        value = constant.numpy()
+        if value.size <= _SPELLED_OUT or value.dtype.kind in "OSUc":
+            return tag("div", "= ", describe_value(value)[1])
+        spread = spread_of(value, most)
+        rest = [f"From {spread.read:,} values. ", tensor_link(tensor.name, f"Read all {value.size:,}")]
+        return join(spread_picture(spread), [aside(join(rest))] * (spread.read < value.size))
 
 
-def _attribute(node: Node, name: str, value: Any) -> str:
-    if isinstance(value, np.ndarray):
-        return " = ".join(describe_value(value))
-    if isinstance(value, tuple):
-        return f"a subgraph of {count(len(value), 'node')}"
-    if isinstance(value, list):
-        return f"[{first([_attribute(node, '', item) for item in value[:64]] + [''] * (len(value) - 64), 64)}]"
-    if not node.domain and name in ("to", "dtype") and value in onnx.TensorProto.DataType.values():
-        return f"{value} ({onnx.TensorProto.DataType.Name(value)})"
-    return f"{value:.7g}" if isinstance(value, float) else str(value)[:400]
+def _title(what: str, name: str) -> Html:
+    return line(tag("b", what, class_="onnxlab-subject"), tag("div", name))
+
+
+def _section(title: str, rows: Sequence[tuple[str, ...]], total: int = 0) -> Html:
+    rest = max(total, len(rows)) - len(rows[:_MOST_ROWS])
+    more = aside(f"and {rest:,} more") if rest else ""
+    return join(heading(title), table([""] * len(rows[0]), rows[:_MOST_ROWS]), more) if rows else Html()
+
+
+def _operators(nodes: Sequence[Node]) -> Html:
+    tally = Counter(node.op for node in nodes).most_common()
+    return join(heading("Operators"), line(first([f"{op}\N{NO-BREAK SPACE}{n:,}" for op, n in tally], _MOST_ROWS)))
+
+
+def _provenance(model: ir.Model) -> Iterator[tuple[str, str]]:
+    if model.producer_name:
+        yield "Producer", f"{model.producer_name} {model.producer_version or ''}"
+    opsets = first([f"{domain or 'ai.onnx'} {version}" for domain, version in model.opset_imports.items()], 8)
+    yield "Format", f"IR {model.ir_version}; {opsets}"
+    yield from _metadata(model.metadata_props, model.doc_string)
+
+
+def _metadata(entries: Mapping[str, str], doc: str | None) -> list[tuple[str, str]]:
+    texts = {**({"doc": doc} if doc else {}), **entries}
+    return [(key[:80], text[:400] + "…" * (len(text) > 400)) for key, text in texts.items()]
+
+
+def _type(tensor: Tensor) -> str:
+    dtype, shape = tensor._type_so_far
+    return dtype + shape_text(shape)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import ipywidgets as w
 
-from onnxlab.draw.markup import Html, line, page, tag
+from onnxlab.draw.markup import Html, heading, line, page, tag
 from onnxlab.errors import OnnxLabError
 from onnxlab.widgets.controls import button, dispose, row, text
 from onnxlab.widgets.worker import StoppedError
@@ -14,14 +14,16 @@ from onnxlab.widgets.worker import StoppedError
 class Panel:
     def __init__(self) -> None:
         self.widget = w.VBox(layout={"display": "none"}).add_class("onnxlab-result")
+        self._leave: Callable[[], None] | None = None
         self._bar: w.FloatProgress
         self._doing: w.HTML
 
-    def show(self, title: str, *parts: w.Widget | str) -> None:
-        """Replace what is shown. A `str` among `parts` is markup."""
+    def show(self, title: str, *parts: w.Widget | str, leave: Callable[[], None] | None = None) -> None:
+        """Replace what is shown. A `str` among `parts` is markup. `leave` is called when this is replaced in turn."""
         close = button("×", "Close this result", self.clear).add_class("onnxlab-close")
-        heading = row(text(page(tag("div", title, class_="onnxlab-heading"))), close).add_class("onnxlab-title")
-        self._set(heading, *(text(Html(part)) if isinstance(part, str) else part for part in parts))
+        top = row(text(page(heading(title))), close).add_class("onnxlab-title")
+        self._set(top, *(text(Html(part)) if isinstance(part, str) else part for part in parts))
+        self._leave = leave
 
     def clear(self) -> None:
         self._set()
@@ -55,3 +57,6 @@ class Panel:
         self.widget.layout.display = None if children else "none"
         for child in old:
             dispose(child)
+        leave, self._leave = self._leave, None
+        if leave is not None:
+            leave()

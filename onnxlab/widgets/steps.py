@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from onnxlab.draw.numbers import count
 from onnxlab.model import Model
 
 NARROW = ("float16", "bfloat16")
@@ -28,6 +29,12 @@ class Step:
     @property
     def narrows(self) -> bool:
         return self.method == "cast" and self.arguments[0] in NARROW
+
+    @property
+    def title(self) -> str:
+        """The call, with a number in place of each list of nodes."""
+        options = (f"{k}={count(len(v), 'node') if isinstance(v, tuple) else repr(v)}" for k, v in self.options.items())
+        return f"{self.method}({', '.join([*map(repr, self.arguments), *options])})"
 
     def apply(self, model: Model) -> Model:
         if self.source:

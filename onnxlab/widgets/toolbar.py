@@ -6,6 +6,7 @@ import ipywidgets as w
 
 from onnxlab.draw.numbers import count
 from onnxlab.graph.selection import Selection
+from onnxlab.model import Model
 from onnxlab.transforms.resizes import RESIZE_OPS
 from onnxlab.widgets.controls import button, row
 from onnxlab.widgets.history import History
@@ -13,6 +14,8 @@ from onnxlab.widgets.steps import NARROW, Step
 
 
 class Commands(Protocol):
+    previews: bool
+
     def change(self, step: Step) -> None: ...
     def resize(self) -> None: ...
     def more(self) -> None: ...
@@ -23,6 +26,8 @@ class Commands(Protocol):
     def move(self, distance: int) -> None: ...
     def save(self) -> None: ...
     def code(self) -> None: ...
+    def history(self) -> None: ...
+    def export(self) -> None: ...
 
 
 class Toolbar:
@@ -34,16 +39,21 @@ class Toolbar:
         )
         self._dtype.observe(lambda _: self._name_cast(), "value")
         self._cast = button("", "Cast the selected nodes or, with none selected, all", self._press_cast, "primary")
-        self._cast.layout.min_width = "190px"  # Its text follows the selection, and must not move the others.
+        self._cast.layout.min_width = "164px"  # Its text follows the selection, and must not move the others.
         self._resize = button("Resize…", "Convert the Resizes, or change their mode", commands.resize)
         self._undo = button("Undo", "Go back one change", lambda: commands.move(-1))
         self._redo = button("Redo", "Make the undone change again", lambda: commands.move(1))
+        self._model: Model | None = None
+        preview = w.ToggleButton(description="Preview", tooltip="Show each change on the graph before it is made")
+        preview.layout.width = "auto"
+        preview.observe(lambda change: setattr(commands, "previews", change.new), "value")
         self._rows = [
             row(
                 self._dtype,
                 self._cast,
                 self._resize,
                 button("More…", "Opset, input shapes, extract, simplify, edit", commands.more),
+                preview,
             ),
             row(
                 button("Compare", "Measure the error against the reference, and find its cause", commands.compare),
@@ -54,16 +64,22 @@ class Toolbar:
             row(
                 self._undo,
                 self._redo,
+                button("History", "List the versions, to jump to one or see what it changed", commands.history),
+            ),
+            row(
                 button("Code", "Show the changes as Python", commands.code),
                 button("Save", "Write the model to a file", commands.save),
+                button("Export", "Write the graph as a picture, or as a page to explore", commands.export),
             ),
         ]
         self.widget = row(*self._rows).add_class("onnxlab-toolbar")
 
     def update(self, history: History, selection: Selection, *, busy: bool) -> None:
-        self._chosen = tuple(node.name for node in selection)
+        self._chosen = tuple(selection._names)
         self._name_cast()
-        self._resize.layout.display = None if history.current.model.select(op=RESIZE_OPS) else "none"
+        if self._model is not history.current.model:
+            self._model = history.current.model
+            self._resize.layout.display = None if any(node.op in RESIZE_OPS for node in self._model.nodes) else "none"
         possible = {self._undo: history.can_move(-1), self._redo: history.can_move(1)}
         for control in (control for group in self._rows for control in group.children):
             control.disabled = busy or not possible.get(control, True)

@@ -13,6 +13,10 @@ class StoppedError(Exception):
     """Raised inside the work, at its next report of progress."""
 
 
+def in_kernel() -> bool:
+    return hasattr(get_ipython(), "kernel")
+
+
 class Worker:
     """One job at a time. Outside a kernel, and in Colab, which drops updates from other threads, a job blocks."""
 
@@ -22,7 +26,7 @@ class Worker:
 
     def start(self, job: Callable[[Progress], None]) -> None:
         self._stop.clear()
-        if not hasattr(get_ipython(), "kernel") or "google.colab" in sys.modules:
+        if not in_kernel() or "google.colab" in sys.modules:
             job(self._report)
             return
         self._thread = threading.Thread(target=job, args=(self._report,), name="onnxlab", daemon=True)

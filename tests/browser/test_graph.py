@@ -90,6 +90,10 @@ def test_a_name_stays_text(notebook, folder):
     notebook.press("Cast to float16", then="changed")
     notebook.press("Compare", then=f"{NAMES[0]} (Mul) overflows")
     expect(notebook.box(f"node:{NAMES[0]}")).to_contain_text(NAMES[0])
+    notebook.lab.get_by_role("searchbox").fill("op:mul")
+    notebook.lab.locator(".onnxlab-hits").get_by_text(NAMES[0]).click()
+    expect(notebook.inspector).to_contain_text(f"Mul{NAMES[0]}")
+    notebook.press("Code", then="rebuild")
     assert notebook.lab.locator("img").count() == 0
 
 

@@ -4,6 +4,7 @@ import urllib.error
 import urllib.request
 from urllib.parse import urljoin
 
+import nbformat
 import pytest
 from playwright.sync_api import expect
 
@@ -13,7 +14,7 @@ pytestmark = pytest.mark.browser
 
 
 def test_cast_compare_keep_undo_redo_save(notebook, folder, block):
-    notebook.explore()
+    notebook.explore(nbformat.read(folder / "written.ipynb", 4).cells[1].source)
     expect(notebook.box("group:/attention")).to_contain_text("f32")
     notebook.press("Cast to float16", then="46 nodes changed")
     expect(notebook.box("group:/attention")).to_contain_text("f16")

@@ -5,7 +5,7 @@ import onnx
 import onnxlab as ol
 from tests.support.models import text
 
-NAMES = ["<img src=x onerror=alert(1)>", r"$\frac$", '"""\'\\']
+NAMES = ["<img src=x onerror=alert(1)>", "</script>", r"$\frac$", r"$\frac", '"""\'\\']
 
 
 def named(name):

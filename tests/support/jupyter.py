@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
 
-PATIENCE_MS = 60_000
+PATIENCE_MS = int(os.environ.get("ONNXLAB_PATIENCE_MS", 60_000))
 # Without these Chromium calls its makers at every start.
 CHROMIUM_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 _SETTINGS = {
@@ -70,13 +70,19 @@ class Notebook:
         page.on("request", lambda request: self.hosts.add(urlsplit(request.url).hostname))
         page.on("websocket", lambda connection: self.hosts.add(urlsplit(connection.url).hostname))
         page.goto(address)
-        expect(page.locator(".jp-StatusBar-Widget, #jp-main-statusbar")).to_contain_text("| Idle")
+        expect(page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]")).to_be_attached()
+        if "/lab" in address:
+            expect(page.locator(".jp-StatusBar-Widget, #jp-main-statusbar")).to_contain_text("| Idle")
         self.cells = page.locator(".jp-CodeCell")
 
     def explore(self, code=None):
         """Run the first cell, with other code in it if there is any, and wait for its explorer."""
         self._run(self.cells.first, code)
-        self.lab = self.cells.first.locator(".onnxlab").first
+        self.use(0)
+
+    def use(self, number):
+        """Turn to one of the first cell's explorers."""
+        self.lab = self.cells.first.locator(".onnxlab").nth(number)
         expect(self.lab.locator("[data-onnxlab-drawn]")).to_be_visible()
         self.stage, self.result = self.lab.locator(".onnxlab-stage"), self.lab.locator(".onnxlab-result")
         self.inspector = self.lab.locator(".onnxlab-inspector")
@@ -107,5 +113,9 @@ class Notebook:
             expect(self.result).to_contain_text(then)
             expect(self.button("Run")).to_be_enabled()
 
+    def keys(self, *keys):
+        for key in keys:
+            self.page.keyboard.press(key)
+
     def box(self, id_):
-        return self.stage.locator(f"[data-id={json.dumps(id_)}]:not([data-kind=flag])")
+        return self.stage.locator(f"[data-id={json.dumps(id_, ensure_ascii=False)}]:not([data-kind=flag])")

@@ -77,3 +77,18 @@ def loads(source):
     except Exception:  # ONNX Runtime's errors have no common base.
         return False
     return True
+
+
+def tower(layers, *, scoped=True):
+    """Residual layers of five nodes, whose weights differ."""
+    weights = ", ".join(
+        f"float[4,4] w{i} = {{{', '.join(str((i + k) % 5 / 8) for k in range(16))}}}" for i in range(layers)
+    )
+    steps = ["m{0} = MatMul (t{0}, w{0})", "a{0} = LeakyRelu <alpha = 0.25> (m{0})", "n{0} = Neg (a{0})"]
+    steps += ["s{0} = Softmax <axis = 1> (n{0})", "t{1} = Add (s{0}, t{0})"]
+    body = "\n".join(
+        (f'["/layer.{i}/{step.split()[2]}"] ' if scoped else "") + step.format(i, i + 1)
+        for i in range(layers)
+        for step in steps
+    )
+    return parse(f"tower (float[N,4] t0) => (float[N,4] t{layers}) <{weights}> {{ {body} }}")

@@ -93,7 +93,7 @@ def test_an_unknown_name_is_refused_as_a_selection(lab):
 
 def test_the_inspector_gives_attributes_types_and_the_operator_s_doc(lab):
     lab.selection = "/attention/Softmax"
-    for expected in ("axis-1", "float32[batch,4,tokens,tokens]", "normalized exponential"):
+    for expected in ("axis -1", "float32[batch,4,tokens,tokens]", "normalized exponential"):
         assert expected in shown(lab)
 
 
