@@ -20,6 +20,7 @@ from onnxconverter_common import float16 as converter_common
 from onnxruntime.transformers import float16 as ort_transformers
 
 import onnxlab as ol
+from benchmarks.models import chain
 from tests.support.real import ADDRESSES, inputs_of
 
 
@@ -70,16 +71,6 @@ def runs(name: str, source: Path) -> None:
         result = work(inputs, progress=False)
         took = time.perf_counter() - start
         print(f"  {work.func.__name__}: {took:.0f} s, {took / plain:.0f} plain runs; {result!r:.60} {result.notes[0]}")
-
-
-def chain(blocks: int) -> onnx.ModelProto:
-    """Five nodes and a weight for each block."""
-    weights = ", ".join(f"float[4] w{i} = {{1, 2, 3, 4}}" for i in range(blocks))
-    step = """a{0} = Mul (t{0}, w{0}) s{0} = Shape (a{0}) r{0} = Reshape (a{0}, s{0})
-        e{0} = Tanh (r{0}) t{1} = Add (e{0}, t{0})"""
-    body = " ".join(step.format(i, i + 1) for i in range(blocks))
-    graph = f"g (float[N,4] t0) => (float[N,4] t{blocks}) <{weights}> {{ {body} }}"
-    return onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : 18]> {graph}')
 
 
 def scaling(folder: Path) -> None:

@@ -1,45 +1,48 @@
 """A part of an outline by itself, with ports for the lines that leave it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from onnxlab.draw.outline import Item, Outline, Wire, common_group
 
 _STEPS = 3
-_MOST_NEIGHBOURS = 60
+_MOST_NEIGHBOURS = 8
 
 
 def inside(outline: Outline, group: Item) -> Outline:
-    return outline if group is outline.root else _part(outline, group, set(group.walk()), is_whole=True)
-
-
-def neighbourhood(outline: Outline, centre: Collection[Item]) -> Outline:
-    """The leaves in `centre`, with those a few steps before and after them."""
-    near = set(centre)
-    for is_down in (True, False):
-        front = set(centre)
-        for _ in range(_STEPS):
-            wires = (wire for item in front for wire in outline.wires_at[item])
-            ends = ((wire.source, wire.reader) if is_down else (wire.reader, wire.source) for wire in wires)
-            front = {end for start, end in ends if start in front} - near
-            if len(near) + len(front) > len(centre) + _MOST_NEIGHBOURS:
-                break
-            near |= front
-    members = near | {group for item in near for group in item.ancestors()}
-    return _part(outline, common_group(near), members, is_whole=False)
-
-
-def _part(outline: Outline, top: Item, members: set[Item], *, is_whole: bool) -> Outline:
     copies: dict[Item, Item] = {}
 
     def copy(item: Item, parent: Item | None) -> Item:
         made = copies[item] = replace(item, parent=parent)
-        made.children = [copy(child, made) for child in item.children if child in members]
-        if made.children and not is_whole:
-            made.nodes, made.detail = [name for child in made.children for name in child.nodes], "in part"
+        made.children = [copy(child, made) for child in item.children]
         return made
 
-    root = copy(top, None)
+    return outline if group is outline.root else _with_ports(outline, copy(group, None), copies)
+
+
+def neighbourhood(outline: Outline, centre: Collection[Item]) -> Outline:
+    """The leaves in `centre` with those a few steps before and after them, and no frames: they would be most of it."""
+    near = set(centre)
+    for is_down in (True, False):
+        front, most = set(centre), len(near) + _MOST_NEIGHBOURS
+        for step in range(_STEPS):
+            wires = (wire for item in front for wire in outline.wires_at[item])
+            ends = ((wire.source, wire.reader) if is_down else (wire.reader, wire.source) for wire in wires)
+            front = {end for start, end in ends if start in front} - near
+            if step and len(near) + len(front) > most:
+                break
+            near |= front
+    top = common_group(near)
+    root = replace(top, parent=None)
+    copies = {
+        leaf: replace(leaf, parent=root, detail=leaf.detail or _where(leaf)) for leaf in top.leaves() if leaf in near
+    }
+    root.children = [*copies.values()]
+    root.nodes = [name for leaf in root.children for name in leaf.nodes]
+    return _with_ports(outline, root, copies)
+
+
+def _with_ports(outline: Outline, root: Item, copies: Mapping[Item, Item]) -> Outline:
     entries: dict[Item, Item] = {}
     exits: dict[Item, Item] = {}
     wires = []
@@ -55,8 +58,11 @@ def _part(outline: Outline, top: Item, members: set[Item], *, is_whole: bool) ->
 
 
 def _port(way: str, outer: Item, root: Item) -> Item:
-    where = outer.parent.title if outer.parent is not None else ""
-    return Item(f"{way}:{outer.id}", "port", f"{way} {outer.title}", outer.name, where, parent=root)
+    return Item(f"{way}:{outer.id}", "port", f"{way} {outer.title}", outer.name, _where(outer), parent=root)
+
+
+def _where(item: Item) -> str:
+    return "" if item.parent is None else item.parent.title
 
 
 def behind(port: Item) -> str:

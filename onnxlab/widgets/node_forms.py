@@ -82,7 +82,7 @@ class NodeButtons:
         choice.observe(fill, "value")
         fill()
         go = button("Set", "Give the attribute this value", send)
-        self._panel.show(f"Attribute of {node.name}", row(choice), row(on_enter(field, send), go), meaning)
+        self._panel.show("Attribute", page(node.name), row(choice), row(on_enter(field, send), go), meaning)
 
 
 def _typed(value: Any) -> str:

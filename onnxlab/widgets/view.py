@@ -46,7 +46,7 @@ class View:
         self._regroup()
 
     def toggle(self, group: Item) -> None:
-        (self._near_opened if self._centre else self._opened).symmetric_difference_update({group.id})
+        self._opened ^= {group.id}
 
     def open_all(self, groups: Collection[Item]) -> None:
         items = [item for group in groups for item in group.walk()]
@@ -54,7 +54,7 @@ class View:
             raise InputError(
                 f"That would show {len(items):,} boxes, and the most is {MOST_BOXES:,}. Select a smaller group."
             )
-        (self._near_opened if self._centre else self._opened).update(item.id for item in items if item.children)
+        self._opened.update(item.id for item in items if item.children)
 
     def reset(self) -> None:
         self._opened = first_view(self.outline)
@@ -83,7 +83,7 @@ class View:
             self._regroup()
         if node_id(node) not in self.shown.items:
             self.centre_on([node] if self._centre else [])
-        (self._near_opened if self._centre else self._opened).update(self.shown.groups_around([node]))
+        self._opened |= self.outline.groups_around([node])
         return node_id(node)
 
     @property
@@ -92,7 +92,7 @@ class View:
         return replace(overlay, flags={**self._faulty, **overlay.flags})
 
     def scene(self) -> Scene:
-        return build_scene(self.shown, self._near_opened if self._centre else self._opened, self.overlay, self.types)
+        return build_scene(self.shown, self._opened, self.overlay, self.types)
 
     def described(self, scene: Scene, top: Item) -> dict[str, Any]:
         """`scene`, whose root is `top`, with what the controls around it show."""
@@ -116,7 +116,6 @@ class View:
         self.shown: Outline
         if centre := self.outline.leaves_of(self._centre):
             self.shown = neighbourhood(self.outline, centre)
-            self._near_opened = {item.id for item in self.shown.items.values() if item.children}
         else:
             self._centre = set()
             self.shown = inside(self.outline, self.outline.items.get(self._entered, self.outline.root))

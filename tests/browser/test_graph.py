@@ -108,7 +108,7 @@ def test_a_new_resize_mode_shows_its_images(notebook):
 def test_a_problem_is_marked_and_brought_into_view(notebook):
     broken = "p = ol.examples.unet().model.to_proto(); p.graph.node[-1].op_type = 'Not'"
     notebook.explore(f"import onnxlab as ol; {broken}; ol.explore(p)")
-    expect(notebook.box("group:/head")).to_have_attribute("data-flagged", "true")
+    expect(notebook.stage.locator("[data-kind=flag]")).to_contain_text("problem")
     notebook.press("1 problem", then="takes bool")
     notebook.press("Show")
     expect(notebook.box("node:/head/Sigmoid")).to_be_in_viewport()
