@@ -41,9 +41,11 @@ _FRAMES = """() => {
   const tick = now => { if (last) frames_ms.push(now - last); last = now; requestAnimationFrame(tick); };
   requestAnimationFrame(tick);
 }"""
-_AGREE = """setInterval(() => {
+_WATCH_NETRON = """const look = () => {
   if (document.body?.matches(".notification, .alert")) document.getElementById("message-button").click();
-}, 20)"""
+  requestAnimationFrame(document.querySelector("body.default #origin .node") ? () => console.log("drawn") : look);
+};
+look();"""
 
 
 def answered(page: Page, act: Callable[[], object], selector: str) -> float:
@@ -78,15 +80,14 @@ def restart(notebook: Notebook) -> None:
 def netron_opens(browser: Browser, path: Path, repeats: int) -> float:
     """Its own questions are answered at once. A first visit, which is not timed, fills the browser's cache."""
     context = browser.new_context(viewport={"width": 1500, "height": 1100})
-    context.add_init_script(_AGREE)
+    context.add_init_script(_WATCH_NETRON)
     times = []
     try:
         for _ in range(repeats + 1):
             page, start = context.new_page(), time.perf_counter()
             _, port = netron.serve(str(path), address=("127.0.0.1", 0))
-            page.goto(f"http://127.0.0.1:{port}")
-            page.wait_for_selector("body.default #origin .node", state="attached", timeout=NETRON_PATIENCE_S * 1000)
-            page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+            with page.expect_console_message(lambda line: line.text == "drawn", timeout=NETRON_PATIENCE_S * 1000):
+                page.goto(f"http://127.0.0.1:{port}")
             times.append(time.perf_counter() - start)
             page.close()
             if times[0] > 20:

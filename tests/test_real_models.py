@@ -1,20 +1,32 @@
 import math
+import subprocess
+import sys
 
 import numpy as np
 import onnx
 import pytest
 
 import onnxlab as ol
+from onnxlab.draw.scene import first_scene
 from tests.support.models import in_runtime
-from tests.support.pictures import assert_tidy, drawn
+from tests.support.pictures import assert_tidy, digest, drawn
 from tests.support.real import ADDRESSES, inputs_of
 
 pytestmark = pytest.mark.download
 
 
 @pytest.mark.parametrize("name", ADDRESSES)
-def test_the_picture_is_tidy_with_every_group_open(name, real):
-    assert_tidy(drawn(real(name))[1])
+def test_the_picture_is_tidy_closed_and_open_and_the_same_in_another_process(name, real):
+    model = real(name)
+    model.check()
+    assert_tidy(first_scene(model.to_networkx(), types=model._catalog.type_so_far))
+    outline, scene = drawn(model)
+    assert_tidy(scene)
+    stacks = {"minilm": "layer ×6", "kokoro": "resblocks ×3", "piper": "block ×6"}
+    assert stacks[name] in [item.title for item in outline.items.values()]
+    # Another process hashes strings differently, which would show an order that hangs on a set.
+    code = f"import onnxlab as ol; from tests.support.pictures import *; print(digest(ol.load({ADDRESSES[name]!r})))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == digest(real(name))
 
 
 @pytest.mark.parametrize(("name", "low", "high"), [("minilm", 2e-3, 4e-3), ("piper", 1e-2, 1e-1)])

@@ -1,7 +1,9 @@
 import { expect, test } from "vitest";
-import { canScroll, follow, opening, pan, toScene, whole, zoom } from "./camera";
+import { canScroll, follow, opening, pan, reach, toScene, whole, zoom } from "./camera";
+import { matches } from "./match";
 import { pathOf } from "./paint";
 import { type Box, boxesIn, type Scene } from "./scene";
+import { step } from "./walk";
 
 const view = { width: 600, height: 400 };
 
@@ -78,4 +80,23 @@ test("a line runs straight where it can, and its arrow points along it", () => {
       [20, 30],
     ]),
   ).toBe("M0 0V10C0 20 20 20 20 30m-3 -4.5l3 4.5l3 -4.5");
+});
+
+test("a box is reached by the least move", () => {
+  expect(reach({ x: 0, y: 0, scale: 1 }, box("a", 100, 100), view)).toEqual({ x: 0, y: 0, scale: 1 });
+  expect(reach({ x: 0, y: 0, scale: 1 }, box("a", 100, 1000), view)).toEqual({ x: 0, y: -650, scale: 1 });
+});
+
+test("down follows a line, and right stays in the row", () => {
+  const boxes = [box("a", 0, 0), box("beside", 200, 0), box("near", 0, 50), box("reader", 200, 50)];
+  const picture = scene(100, boxes, { lines: [{ source: "a", target: "reader", points: [], is_skip: false }] });
+  const ways = ["ArrowDown", "ArrowRight", "ArrowLeft"] as const;
+  expect(ways.map((way) => step(picture, boxes[0] as Box, way)?.id)).toEqual(["reader", "beside", undefined]);
+});
+
+test("a search takes a field whole, and puts the operator first", () => {
+  const entries = { pad: "padding\nop:mul\naxis=10\n", add: "n\nop:add\naxis=1\n" };
+  const nodes = new Map(Object.entries(entries).map(([name, entry]) => [name, { entry }]));
+  const found = ["Add", "axis = 1", " "].map((text) => matches(nodes, text).map(([name]) => name));
+  expect(found).toEqual([["add", "pad"], ["add"], []]);
 });

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import islice
 
 import ipywidgets as w
 
@@ -51,7 +52,8 @@ def diff_list(diff: Diff) -> Html:
         for verb, records in diff._lists.items()
         for record in [record for record in records if record.kind in ("input", "output")][:_MOST_CARDS]
     )
-    return page(line(tag("b", diff._summary)), ends, cards, rest)
+    renamed = (aside(f"{old} is now {new}") for old, new in islice(diff.renamed.items(), _MOST_CARDS))
+    return page(line(tag("b", diff._summary.capitalize())), ends, cards, rest, renamed)
 
 
 def problem_cards(problems: Sequence[Problem], reveal: Callable[[str], None]) -> list[w.Widget | str]:

@@ -60,3 +60,10 @@ def test_a_size_that_cannot_be_known_is_not_guessed(body, shape):
     model = parse(f"""g (float[N] x, float[M] z, float[6] six, int64[2] k) => (int64[1] s)
         <int64[1] first = {{0}}, int64[1] many = {{1000}}> {{ {body} s = Shape (x) }}""")
     assert model.tensor("y").shape == shape
+
+
+def test_tokens_keep_their_symbol_when_they_meet_a_slice_of_a_table():
+    model = parse("""g (float[N] x, float[M] z) => (float[?] y, float[?] w)
+        <float[3] table = {1, 2, 3}, int64[1] zero = {0}> {
+        n = Shape (x) positions = Slice (table, zero, n) y = Add (x, positions) w = Add (z, positions) }""")
+    assert (model.tensor("y").shape, model.tensor("w").shape) == (("N",), (None,))

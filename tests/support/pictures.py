@@ -1,5 +1,6 @@
 """What must hold for any picture of a graph."""
 
+import hashlib
 from itertools import pairwise
 
 import numpy as np
@@ -17,6 +18,10 @@ def drawn(model, choose=lambda groups: groups, **options):
     return outline, build_scene(
         outline, set(choose(groups)), dtype_overlay(outline.network), model._catalog.type_so_far
     )
+
+
+def digest(model):
+    return hashlib.sha256(repr(drawn(model)[1]).encode()).hexdigest()
 
 
 def assert_tidy(scene):

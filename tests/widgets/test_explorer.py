@@ -1,6 +1,3 @@
-"""The explorer without a page: outside a kernel, a button's work is done when its click returns."""
-
-import html
 import re
 
 import ipywidgets as w
@@ -10,33 +7,7 @@ import pytest
 import onnxlab as ol
 from tests.support.hostile import NAMES, named
 from tests.support.models import in_runtime, names, parse
-
-
-def parts(widget):
-    yield widget
-    for child in getattr(widget, "children", ()):
-        yield from parts(child)
-
-
-def button(lab, label):
-    return next(part for part in parts(lab) if isinstance(part, w.Button) and part.description == label)
-
-
-def press(lab, *labels):
-    for label in labels:
-        assert not button(lab, label).disabled
-        button(lab, label).click()
-
-
-def shown(lab):
-    markup = " ".join(part.value for part in parts(lab) if isinstance(part, w.HTML))
-    return html.unescape(re.sub("<[^>]*>", "", markup))
-
-
-def assert_code_rebuilds(lab, *models):
-    scope = {}
-    exec(lab.code(), scope)
-    assert scope["rebuild"](*models).to_proto() == lab.model.to_proto()
+from tests.support.widgets import assert_code_rebuilds, button, fields, press, shown
 
 
 @pytest.fixture
@@ -158,10 +129,6 @@ def test_a_name_stays_text_in_the_panels_and_the_code(name):
     assert lab.code() in shown(lab)
     assert names(lab.selection) == [name]
     assert_code_rebuilds(lab, named(name))
-
-
-def fields(lab, kind):
-    return [part for part in parts(lab) if type(part) is kind]
 
 
 def test_every_transform_has_a_control_and_its_code(unet):
