@@ -75,7 +75,11 @@ def profile(model: ir.Model, sample: Sample | None, device_name: str, repeats: i
         progress(done / runs, "Timing whole runs")
         times.append(_timed(lambda: session.run_feeds(feeds)))
     with tempfile.TemporaryDirectory() as folder:
-        session = program.session(outputs, trace_prefix=str(Path(folder) / "trace"))
+
+        def traced(options: Any) -> None:
+            options.enable_profiling, options.profile_file_prefix = True, str(Path(folder) / "trace")
+
+        session = program.session(outputs, configure=traced)
         try:
             for done in range(len(times), runs):
                 progress(done / runs, "Timing each node")

@@ -18,7 +18,7 @@ from onnxlab.infer.type_text import LOW, element, to_ir, with_element
 from onnxlab.runtime.devices import CPU, Device
 from onnxlab.runtime.draws import fix_draws
 from onnxlab.runtime.faithful import emulate
-from onnxlab.runtime.session import Session
+from onnxlab.runtime.session import Configure, Session
 from onnxlab.runtime.signatures import signature
 
 
@@ -76,14 +76,14 @@ class Program:
                 ]
         return sorted(needed)
 
-    def session(self, outputs: Collection[str], *, trace_prefix: str | None = None) -> Session:
+    def session(self, outputs: Collection[str], *, configure: Configure | None = None) -> Session:
         """An optimized session from the model's inputs to `outputs`."""
         steps = self.steps(outputs)
         graph = onnx.GraphProto(input=[self._infos[name] for name in self.inputs], node=[self.nodes[i] for i in steps])
         inner = (name for index in steps for name in self.nodes[index].output if name not in outputs)
         graph.value_info.extend(self._infos[name] for name in inner if name in self._infos)
         graph.output.extend(self.describe(name) for name in outputs)
-        return self.compile(graph, steps, optimize=True, trace_prefix=trace_prefix)
+        return self.compile(graph, steps, optimize=True, configure=configure)
 
     def describe(self, name: str, sample: Any = None, *, called: str | None = None) -> onnx.ValueInfoProto:
         """The type that carries tensor `name` here, without a shape. `sample` stands in where that is unknown."""
@@ -99,7 +99,7 @@ class Program:
         return info
 
     def compile(
-        self, graph: onnx.GraphProto, steps: Sequence[int], *, optimize: bool, trace_prefix: str | None = None
+        self, graph: onnx.GraphProto, steps: Sequence[int], *, optimize: bool, configure: Configure | None = None
     ) -> Session:
         """A session for `graph`, which holds the nodes at `steps`. The weights that they read are added."""
         read = dict.fromkeys([*(name for i in steps for name in self.reads[i]), *(info.name for info in graph.output)])
@@ -110,9 +110,7 @@ class Program:
         proto.graph.initializer.extend(self._weights[name] for name in read if name in self._weights)
         files = (e.value for weight in proto.graph.initializer for e in weight.external_data if e.key == "location")
         weights: Mapping[str, Any] = {file: raw_bytes(self._tensors[int(file)]) for file in files}
-        return Session(
-            proto, weights, self.device, optimize=optimize, tf32=not self._comparable, trace_prefix=trace_prefix
-        )
+        return Session(proto, weights, self.device, optimize=optimize, tf32=not self._comparable, configure=configure)
 
 
 def _inline(model: ir.Model) -> None:

@@ -1,7 +1,7 @@
 """One ONNX Runtime session, with NumPy arrays of every dtype going in and out."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,8 @@ from onnxlab.runtime.devices import CPU, Device
 
 Values = dict[str, Any]
 """Arrays by tensor name. A sequence is a list of arrays, and an empty optional is `None`."""
+Configure = Callable[[Any], None]
+"""Changes the `SessionOptions`."""
 
 _NOISE = re.compile(
     r"\[ONNXRuntimeError\] : \d+ : \w+ : |\S+\.(?:cc|h|cpp):\d+ (?:[^()]*::[^()]*\([^()]*\)(?: const)? )?"
@@ -29,7 +31,7 @@ class Session:
         *,
         optimize: bool = True,
         tf32: bool = True,
-        trace_prefix: str | None = None,
+        configure: Configure | None = None,
     ) -> None:
         """Load `proto`, whose external weights are the bytes in `weights`. It is changed on the way."""
         import onnxruntime as ort
@@ -47,8 +49,8 @@ class Session:
             # Such sessions take turns: one that kept its memory, or its threads spinning, would starve the next.
             options.enable_cpu_mem_arena = False
             options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        if trace_prefix is not None:
-            options.enable_profiling, options.profile_file_prefix = True, trace_prefix
+        if configure is not None:
+            configure(options)
         if weights:
             sizes = [data.size for data in weights.values()]
             options.add_external_initializers_from_files_in_memory(list(weights), list(weights.values()), sizes)

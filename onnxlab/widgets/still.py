@@ -30,4 +30,5 @@ class Still:
             handle.update(self._bundle(), raw=True)  # type: ignore[no-untyped-call]
 
     def _bundle(self) -> dict[str, str]:
-        return {"text/html": str(tag("div", page(line(self._caption), picture(self._scene)), class_=self.mark))}
+        markup = tag("div", page(line(self._caption), picture(self._scene)), class_=self.mark)
+        return {"text/html": str(markup), "text/plain": f"<Picture of {self._caption}>"}
