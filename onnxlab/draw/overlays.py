@@ -3,7 +3,7 @@
 import bisect
 import colorsys
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
@@ -71,7 +71,9 @@ _TIMES = (
     Tone("5 to 20%", "#a59fd0"),
     Tone("over 20%", "#5b3f9a", "#ffffff"),
 )
-_UNTIMED = Tone("no kernel of its own", GREY)
+_FUSED, _UNTIMED = Tone("fused into another node", "#fbfbfd"), Tone("no kernel", GREY)
+
+_ON_DEVICE, _ON_CPU, _ON_BOTH = Tone("on the device", "#9bdcc6"), Tone("on the CPU", "#f8d48a"), Tone("both", "#f7f2b2")
 
 
 def dtype_overlay(network: Network) -> Overlay:
@@ -101,13 +103,31 @@ def error_overlay(made: Mapping[str, float | None], culprits: Mapping[str, str])
     return Overlay("Error made", (*_ERRORS, _UNMEASURED), paint, culprits)
 
 
-def time_overlay(times: Mapping[str, float]) -> Overlay:
+def placement_overlay(placement: Mapping[str, str], copies: Collection[str]) -> Overlay:
+    """`placement` has each node's device, and `copies` the nodes that make a tensor cross between it and the host."""
+
+    def paint(names: Sequence[str]) -> tuple[Tone, str]:
+        places = [placement[name] for name in names if name in placement]
+        if not places:
+            return _UNTIMED, ""
+        if 0 < (on_cpu := places.count("cpu")) < len(places):
+            return _ON_BOTH, f"{on_cpu} cpu"
+        return (
+            (_ON_CPU, "cpu") if on_cpu else (_ON_DEVICE, places[0].replace("webgpu", "gpu").replace("tensorrt", "trt"))
+        )
+
+    fallen = [name for name, place in placement.items() if place == "cpu"] if {*placement.values()} - {"cpu"} else []
+    flags = {name: "copy" for name in placement if name in copies}
+    return Overlay("Placement", (_ON_DEVICE, _ON_CPU, _ON_BOTH, _UNTIMED), paint, flags, fallen)
+
+
+def time_overlay(times: Mapping[str, float], fused: Collection[str] = ()) -> Overlay:
     total = sum(times.values()) or 1
 
     def paint(names: Sequence[str]) -> tuple[Tone, str]:
         if not any(name in times for name in names):
-            return _UNTIMED, ""
+            return (_FUSED, "fused") if any(name in fused for name in names) else (_UNTIMED, "")
         share = sum(times.get(name, 0) for name in names) / total
         return _TIMES[bisect.bisect(_TIME_STEPS, share)], f"{share:.0%}" if share >= 0.01 else "<1%"
 
-    return Overlay("Share of time", (*_TIMES, _UNTIMED), paint)
+    return Overlay("Share of time", (*_TIMES, _FUSED, _UNTIMED), paint)
