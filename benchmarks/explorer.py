@@ -42,7 +42,9 @@ _FRAMES = """() => {
   requestAnimationFrame(tick);
 }"""
 _WATCH_NETRON = """const look = () => {
-  if (document.body?.matches(".notification, .alert")) document.getElementById("message-button").click();
+  const button = document.getElementById("message-button");
+  // The same button later offers to cancel a long layout.
+  if (document.body?.matches(".notification, .alert") && button.innerText === "Accept") button.click();
   requestAnimationFrame(document.querySelector("body.default #origin .node") ? () => console.log("drawn") : look);
 };
 look();"""
@@ -78,7 +80,7 @@ def restart(notebook: Notebook) -> None:
 
 
 def netron_opens(browser: Browser, path: Path, repeats: int) -> float:
-    """Its own questions are answered at once. A first visit, which is not timed, fills the browser's cache."""
+    """Its question about cookies is answered at once. A first visit, which is not timed, fills the browser's cache."""
     context = browser.new_context(viewport={"width": 1500, "height": 1100})
     context.add_init_script(_WATCH_NETRON)
     times = []

@@ -264,9 +264,9 @@ class Model:
         """A `DiGraph` with a vertex for each node's name.
 
         A vertex has `op`, `domain`, `scope`, the `dtype` of its first output, and a `role`: `"constant"`, `"shape"`
-        (it depends on shapes alone) or `"data"`. Its `weights` map the constants that it reads to their `shape` and
-        `nbytes`. An edge has `tensors`. `graph["inputs"]` and `graph["outputs"]` map the model's own to their `dtype`,
-        declared `shape`, and the `nodes` that read or write them.
+        (it depends on shapes alone) or `"data"`. Its `weights` map the constants that it reads to their `shape`,
+        `nbytes` and, for up to four, `values`. An edge has `tensors`. `graph["inputs"]` and `graph["outputs"]` map the
+        model's own to their `dtype`, declared `shape`, and the `nodes` that read or write them.
         """
         return to_network(self._catalog)
 

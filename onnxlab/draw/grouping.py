@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any, Literal
 
 from onnxlab.draw.folding import Folder
-from onnxlab.draw.numbers import brief_shape, count
+from onnxlab.draw.numbers import amount, brief_shape, count
 from onnxlab.draw.outline import Item, Outline, Wire, node_id
 from onnxlab.draw.phases import phases
 from onnxlab.graph.bulk import in_bulk
@@ -86,7 +86,7 @@ class _Grouping:
             if node["role"] in roles or name in pinned:
                 kind: Literal["cast", "node"] = "cast" if node["op"] == "Cast" else "node"
                 is_call = f"{FUNCTION}{node['op']}" in self._functions
-                detail = "function" if is_call else _weight_shape(node) or _own_name(name, node["op"])
+                detail = "function" if is_call else _weight_shape(node) or _own_name(name, node["op"]) or _operand(node)
                 add(Item(node_id(name), kind, node["op"], name, detail), self._scope(name))
         edges |= {(node, end): (name,) for end, node, name in add_ends("output")}
         edges |= {
@@ -160,6 +160,14 @@ def _weight_shape(node: dict[str, Any]) -> str:
     """That of a layer's matrix or kernel."""
     matrices = [weight for weight in node["weights"].values() if sum(size > 1 for size in weight.shape) > 1]
     return "×".join(map(str, max(matrices, key=lambda weight: weight.nbytes).shape)) if matrices else ""
+
+
+def _operand(node: dict[str, Any]) -> str:
+    """The node's constant, if it has one and that is short: a Pow's exponent, or a Reshape's shape."""
+    if len(node["weights"]) != 1 or not (values := next(iter(node["weights"].values())).values):
+        return ""
+    texts = [str(value) if isinstance(value, int) and abs(value) < 1e6 else amount(value) for value in values]
+    return texts[0] if len(texts) == 1 else f"[{' '.join(texts)}]"
 
 
 def _own_name(name: str, op: str) -> str:

@@ -22,6 +22,8 @@ _MOST_PASSED = 8
 class Weight(NamedTuple):
     shape: tuple[int, ...]
     nbytes: int
+    values: tuple[float, ...] | None = None
+    """Of a constant with at most four real numbers, which the node reads as it is."""
 
 
 @in_bulk()
@@ -36,7 +38,7 @@ def to_network(catalog: Catalog) -> Network:
         dtypes = [catalog.types.dtype(value) for value in node.outputs if value.name]
         weights = dict(_weights(node, passed))
         if roles[node] == "constant" and len(weights) <= _MOST_PASSED:  # A long chain would take quadratic memory.
-            passed[node] = weights
+            passed[node] = {name: weight._replace(values=None) for name, weight in weights.items()}
         network.add_node(
             name_of(node),
             op=node.op_type,
@@ -70,7 +72,12 @@ def _weights(node: ir.Node, passed: dict[ir.Node | None, dict[str, Weight]]) -> 
         if (tensor := constant_of(value)) is None:
             yield from passed.get(value.producer(), {}).items()
         elif tensor.dtype is not ir.DataType.STRING:
-            yield name_of(value), Weight(tuple(tensor.shape.numpy()), tensor.nbytes)
+            values = (
+                tuple(tensor.numpy().ravel().tolist())
+                if tensor.size <= 4 and "COMPLEX" not in tensor.dtype.name
+                else None
+            )
+            yield name_of(value), Weight(tuple(tensor.shape.numpy()), tensor.nbytes, values)
 
 
 def _sources(node: ir.Node) -> Iterator[ir.Value]:
