@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import onnx
 
 _HEADER = '<ir_version: 9, opset_import: ["" : 18]>'
@@ -43,3 +44,37 @@ def heavy(path: Path, layers: int = 32, width: int = 4096) -> Path:
         file.truncate(layers * size)
     path.write_bytes(model.SerializeToString())
     return path
+
+
+def resnet() -> onnx.ModelProto:
+    """ResNet-18 with seeded weights, named as PyTorch exports it: `pixel_values` [N,3,224,224] to `logits` [N,1000]."""
+    model = onnx.parser.parse_model(
+        f"{_HEADER} resnet18 (float[N,3,224,224] pixel_values) => (float[N,1000] logits) {{}}"
+    )
+    rng = np.random.default_rng(0)
+
+    def add(op: str, scope: str, *inputs: str | np.ndarray, **attributes: object) -> str:
+        names = [item if isinstance(item, str) else f"{scope}.weight{i}" for i, item in enumerate(inputs)]
+        weights = ((item, name) for item, name in zip(inputs, names, strict=True) if not isinstance(item, str))
+        model.graph.initializer.extend(onnx.numpy_helper.from_array(w.astype("float32"), name) for w, name in weights)
+        output = "logits" if op == "Gemm" else f"{scope}/{op}_output_0"
+        model.graph.node.append(onnx.helper.make_node(op, names, [output], f"{scope}/{op}", **attributes))
+        return output
+
+    def conv(scope: str, x: str, source: int, width: int, size: int, stride: int) -> str:
+        weight = rng.normal(0, (source * size * size) ** -0.5, (width, source, size, size))
+        x = add("Conv", f"{scope}/conv", x, weight, strides=[stride] * 2, pads=[size // 2] * 4)
+        scale, variance = rng.uniform(0.5, 1.5, (2, width))
+        return add("BatchNormalization", f"{scope}/bn", x, scale, *rng.normal(0, 0.1, (2, width)), variance)
+
+    x, source = add("Relu", "/stem", conv("/stem", "pixel_values", 3, 64, 7, 2)), 64
+    x = add("MaxPool", "/stem", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
+    for index, width in enumerate([64, 64, 128, 128, 256, 256, 512, 512]):
+        scope, stride = f"/layer{index // 2 + 1}/block.{index % 2}", width // source
+        y = add("Relu", f"{scope}/first", conv(f"{scope}/first", x, source, width, 3, stride))
+        y = conv(f"{scope}/second", y, width, width, 3, 1)
+        skip = x if stride == 1 else conv(f"{scope}/downsample", x, source, width, 1, stride)
+        x, source = add("Relu", scope, add("Add", scope, y, skip)), width
+    x = add("Flatten", "/head", add("GlobalAveragePool", "/head", x))
+    add("Gemm", "/head", x, rng.normal(0, 0.04, (1000, 512)), rng.normal(0, 0.1, 1000), transB=1)
+    return model
