@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from onnxlab.model import Model, infer_function, load
     from onnxlab.precision.autocast import autocast
     from onnxlab.precision.compare import compare
+    from onnxlab.runtime.survey import devices
     from onnxlab.transforms.cast_resize_io import cast_resize_io_in_place as cast_resize_io
     from onnxlab.widgets.explorer import explore
 
@@ -31,6 +32,7 @@ __all__ = [
     "autocast",
     "cast_resize_io",
     "compare",
+    "devices",
     "diff",
     "elementwise",
     "examples",
@@ -48,6 +50,7 @@ _HOMES = {
     "autocast": "precision.autocast:autocast",
     "cast_resize_io": "transforms.cast_resize_io:cast_resize_io_in_place",
     "compare": "precision.compare:compare",
+    "devices": "runtime.survey:devices",
     "diff": "difference.result:diff",
     "elementwise": "infer.rules:elementwise",
     "examples": "examples",

@@ -26,6 +26,7 @@ from onnxlab.infer.lazy import LazyTypes
 from onnxlab.infer.problems import Problem, find_problems, new_problems
 from onnxlab.infer.rules import attach_rules
 from onnxlab.infer.tensor_type import TensorType
+from onnxlab.runtime.devices import DeviceSpec
 from onnxlab.runtime.inputs import Sample
 from onnxlab.runtime.profile import Profile, profile
 from onnxlab.runtime.progress import Progress, reporting
@@ -221,7 +222,7 @@ class Model:
         self,
         inputs: Sample | None = None,
         *,
-        device: str = "cpu",
+        device: DeviceSpec = "cpu",
         outputs: str | Iterable[str] | None = None,
         faithful: bool = True,
     ) -> Outputs:
@@ -229,11 +230,12 @@ class Model:
 
         Args:
             inputs: A mapping, an `.npz` path, or the array of the only input. Seeded ones are generated without it.
-            device: `cpu`, `cuda`, `cuda:1`, `tensorrt`, `webgpu`, or `gpu` for whichever is there.
+            device: `cpu`, `cuda`, `cuda:1`, `tensorrt`, `webgpu`, `gpu` for the best that works, or any provider.
+                A pair such as `("cuda", {"use_tf32": 0})` gives the provider options.
             outputs: Tensors of the main graph to return, in place of the model's outputs.
             faithful: On the CPU, round every 16-bit result as a GPU does. ONNX Runtime by itself does not.
         """
-        return run(self._ir, inputs, device, outputs, faithful)
+        return run(self._ir, inputs, device, outputs, faithful, owner=self)
 
     def profile(
         self, inputs: Sample | None = None, *, device: str = "cpu", repeats: int = 10, progress: Progress | bool = True

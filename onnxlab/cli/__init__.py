@@ -15,6 +15,11 @@ def main(argv: Sequence[str] | None = None) -> int:
             from onnxlab.cli.demo import demo
 
             return demo()
+        if options.command == "devices":
+            from onnxlab.runtime.survey import devices
+
+            print(devices())
+            return 0
         from onnxlab.cli.open import open_lab
 
         return open_lab(options.model, options.inputs, port=options.port, browser=not options.no_browser)
@@ -35,4 +40,6 @@ def _parser() -> argparse.ArgumentParser:
     opening.add_argument("--no-browser", action="store_true", help="only print the address")
     about = "Cast a built-in model to float16, and print what breaks and the fix."
     commands.add_parser("demo", help=about, description=about)
+    about = "Try each device, and say what to install or remove for those that do not work."
+    commands.add_parser("devices", help=about, description=about)
     return parser

@@ -18,7 +18,8 @@ from onnxlab.precision.caveats import caveats
 from onnxlab.precision.judge import Judge, Metric
 from onnxlab.precision.samples import Inputs
 from onnxlab.precision.search import Search
-from onnxlab.runtime.devices import CPU, find_device
+from onnxlab.runtime.devices import CPU, DeviceSpec, find_device
+from onnxlab.runtime.failures import frees_sessions
 from onnxlab.runtime.generate import GENERATED_NOTE
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.progress import Progress, reporting
@@ -52,12 +53,13 @@ class Fix:
         return fix_page(self.error, self.tolerance, self.kept, self.notes)
 
 
+@frees_sessions
 def autocast(
     model: Source,
     inputs: Inputs | None = None,
     *,
     dtype: npt.DTypeLike = "float16",
-    device: str = "cpu",
+    device: DeviceSpec = "cpu",
     tolerance: float = 1e-2,
     metric: Metric | None = None,
     keep: Nodes | None = None,

@@ -12,6 +12,7 @@ from onnxlab.precision.judge import Judge
 from onnxlab.precision.matching import Pair, match
 from onnxlab.precision.ranges import Format, rounded_in_range
 from onnxlab.runtime.devices import CPU
+from onnxlab.runtime.failures import OutOfMemoryError
 from onnxlab.runtime.inputs import prepare
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.session import Values
@@ -33,7 +34,7 @@ class Bench:
 
     @cached_property
     def _emulated(self) -> Program:
-        return self.candidate if self.candidate.device == CPU else Program(self.model, CPU, comparable=True)
+        return self.candidate if self.candidate.device.is_cpu else Program(self.model, CPU, comparable=True)
 
     def noise_of(self, pair: Pair) -> float:
         """One wrong index can matter, so an integer has no noise."""
@@ -50,6 +51,8 @@ class Bench:
                 found = run_part(self._emulated, twins, given)
             else:
                 found = run_part(self.candidate, twins, given, narrow)
+        except OutOfMemoryError:
+            raise
         except RunError:  # The models differ in more than their types here, so a node cannot take the other's inputs.
             return {}
         return {pair.tensor: found[pair.twin] for pair in pairs}

@@ -33,5 +33,10 @@ def caveats(judge: Judge, sample: int, model: ir.Model, program: Program) -> Ite
         elif is_float(value) and (skipped := int((~np.isfinite(value)).sum())):
             yield f"The reference's own output {name!r} is NaN or inf in {skipped:,} of {value.size:,} values."
     yield ran_on(program)
+    if not program.device.is_cpu and not program.placement:
+        program.session(judge.outputs)
+    yield from program.placement
+    if not judge.program.device.is_cpu:
+        yield " ".join([f"The reference ran on {judge.program.device.name}.", *judge.program.placement])
     if judge.samples.generated:
         yield GENERATED_NOTE

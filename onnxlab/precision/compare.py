@@ -10,7 +10,8 @@ from onnxlab.precision.diagnose import Diagnosis, diagnose
 from onnxlab.precision.judge import Judge, Metric
 from onnxlab.precision.report import Report
 from onnxlab.precision.samples import Inputs
-from onnxlab.runtime.devices import find_device
+from onnxlab.runtime.devices import DeviceSpec, find_device
+from onnxlab.runtime.failures import frees_sessions
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.progress import Progress, reporting, stage
 
@@ -30,13 +31,14 @@ _COLUMNS = [
 ]
 
 
+@frees_sessions
 def compare(
     reference: Source,
     candidate: Source,
     inputs: Inputs | None = None,
     *,
-    device: str = "cpu",
-    reference_device: str = "cpu",
+    device: DeviceSpec = "cpu",
+    reference_device: DeviceSpec = "cpu",
     tolerance: float = 1e-2,
     metric: Metric | None = None,
     progress: Progress | bool = True,

@@ -15,6 +15,7 @@ from onnxlab.graph.weights import Array
 from onnxlab.precision.measure import is_float, relative_error
 from onnxlab.precision.samples import Inputs, Samples
 from onnxlab.runtime.devices import Device
+from onnxlab.runtime.failures import OutOfMemoryError
 from onnxlab.runtime.inputs import prepare
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.session import Session, Values
@@ -85,11 +86,17 @@ class Judge:
                 found = session.run(prepare(model, self.samples[index]))
                 verdict = Verdict(self.error(expected, found), index, self._symptom(expected, found))
             except RunError as failure:  # A size that became NaN, say. That is a finding, and no reason to stop.
+                if not self.is_finding(failure, program):
+                    raise
                 verdict = Verdict(math.inf, index, f"The candidate does not run to its end. {failure}")
             if worst is None or verdict.error > worst.error:
                 worst = verdict
         assert worst is not None
         return worst
+
+    def is_finding(self, failure: RunError, program: Program) -> bool:
+        """Memory that sufficed for the reference points to a size gone wrong. Another device may just have less."""
+        return not isinstance(failure, OutOfMemoryError) or program.device == self.program.device
 
     def error(self, expected: Values, found: Values) -> float:
         if self._metric is None:

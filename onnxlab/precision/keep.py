@@ -12,6 +12,7 @@ from onnxlab.graph.walk import is_op, name_of, read_values
 from onnxlab.precision.measure import quick_error
 from onnxlab.precision.ranges import rounded
 from onnxlab.precision.suspects import Evidence, Suspect
+from onnxlab.runtime.failures import OutOfMemoryError
 from onnxlab.runtime.session import Values
 from onnxlab.runtime.slices import run_part
 
@@ -88,6 +89,8 @@ class _Ancestry:
             given = {**bench.reference_feeds, **{name: self._given[name] for name in self._border(region)}}
             try:
                 found = run_part(bench.reference, [tensor], given)[tensor]
+            except OutOfMemoryError:
+                raise
             except RunError:
                 continue
             if quick_error(self._expected[tensor], found) <= allowed:

@@ -54,7 +54,9 @@ def sweep(bench: Bench, step: Callable[[float], None]) -> tuple[dict[str, Row], 
         expected = reference.advance([pair.tensor for pair in piece])
         try:
             found = candidate.advance([pair.twin for pair in piece]) if running else {}
-        except RunError:
+        except RunError as failure:
+            if not bench.judge.is_finding(failure, bench.candidate):
+                raise
             found, running = {}, False
         held |= expected
         _measure(bench, piece, held, found, rows)

@@ -1,14 +1,15 @@
 """Seeded inputs for a model that comes without any."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import onnx_ir as ir
 
-from onnxlab.errors import InputError, RunError
+from onnxlab.errors import InputError, RunError, suggestion
 from onnxlab.graph.elements import plain_shape
 from onnxlab.graph.walk import constant_of, fed_inputs, is_op, name_of
 from onnxlab.graph.weights import Array
+from onnxlab.runtime.failures import OutOfMemoryError
 from onnxlab.runtime.inputs import describe_inputs
 from onnxlab.runtime.session import Values
 
@@ -18,43 +19,76 @@ _SIZES = (16, 64, 3, 224, 1)  # What an open dimension is tried with, until the 
 _MOST_VALUES = 2**27
 
 
-def generate(model: ir.Model, run: Callable[[Values], object]) -> Values:
-    """Inputs that `run` accepts."""
-    failures, tried = [], []
+def open_dimensions(model: ir.Model) -> list[str]:
+    """The names of the inputs' dimensions that have no fixed length. An unnamed one is called `input[axis]`."""
+    plain = (value for value in fed_inputs(model.graph) if isinstance(value.type, ir.TensorType))
+    return list(dict.fromkeys(dim for value in plain for dim in _dimensions(value) if isinstance(dim, str)))
+
+
+def generate(model: ir.Model, run: Callable[[Values], object], sizes: Mapping[str, int] | None = None) -> Values:
+    """Inputs that `run` accepts. `sizes` gives the lengths of some of the `open_dimensions`."""
+    sizes = sizes or {}
+    _check_sizes(sizes, open_dimensions(model))
+    failures: list[RunError] = []
+    tried = []
     for size in _SIZES:
-        shapes = _shapes(model, size)
+        shapes = _shapes(model, size, sizes)
         if shapes in tried or any(np.prod(shape, dtype=float) > _MOST_VALUES for shape in shapes.values()):
             continue
         tried.append(shapes)
         rng = np.random.default_rng(0)
-        feeds = {name_of(value): _fill(value, shape, size, rng) for value, shape in shapes.items()}
+        # An input that holds a length must not exceed the sequence that it describes.
+        length = min((n for name, n in sizes.items() if name not in _leading(model)), default=size)
+        feeds = {name_of(value): _fill(value, shape, length, rng) for value, shape in shapes.items()}
         try:
             run(feeds)
         except RunError as error:
-            failures.append(str(error))
+            failures.append(error)
         else:
             return feeds
+    if failures and isinstance(failures[0], OutOfMemoryError):
+        raise failures[0]
     cause = failures[0] if failures else "They would be too large."
     raise InputError(f"No generated inputs suit this model, so pass your own. {describe_inputs(model)} {cause}")
 
 
-def _shapes(model: ir.Model, size: int) -> dict[ir.Value, tuple[int, ...]]:
-    named: dict[str, int] = {}
+def _check_sizes(sizes: Mapping[str, int], names: list[str]) -> None:
+    for name, size in sizes.items():
+        if name not in names:
+            raise InputError(f"The model's inputs have no open dimension {name!r}.{suggestion(str(name), names)}")
+        if isinstance(size, bool) or not isinstance(size, int | np.integer) or size < 0:
+            raise InputError(f"Dimension {name!r} cannot be {size!r}. Give it a whole number, 0 or more.")
 
-    def length(dim: int | str | None, axis: int, rank: int) -> int:
-        if isinstance(dim, int) and dim >= 0:
+
+def _dimensions(value: ir.Value) -> list[int | str]:
+    dims = plain_shape(value.shape)
+    return [
+        dim if (isinstance(dim, int) and dim >= 0) or (isinstance(dim, str) and dim) else f"{value.name}[{axis}]"
+        for axis, dim in enumerate((None,) if dims is None else dims)
+    ]
+
+
+def _leading(model: ir.Model) -> set[int | str]:
+    """The dimensions that count samples."""
+    return {dims[0] for dims in map(_dimensions, fed_inputs(model.graph)) if len(dims) > 1}
+
+
+def _shapes(model: ir.Model, size: int, given: Mapping[str, int]) -> dict[ir.Value, tuple[int, ...]]:
+    lengths = dict(given)
+
+    def length(value: ir.Value, dim: int | str, axis: int, rank: int) -> int:
+        if isinstance(dim, int):
             return dim
-        name = dim.lower() if isinstance(dim, str) else ""
-        guess = 1 if "batch" in name or (axis == 0 and rank > 1) else 3 if "channel" in name else size
-        return named.setdefault(name, guess) if name else guess
+        hint = "" if dim == f"{value.name}[{axis}]" else dim.lower()
+        guess = 1 if "batch" in hint or (axis == 0 and rank > 1) else 3 if "channel" in hint else size
+        return lengths.setdefault(dim, guess)
 
     shapes = {}
     for value in fed_inputs(model.graph):
         if not isinstance(value.type, ir.TensorType):
             raise InputError(f"Input {value.name!r} is not a plain tensor, so it cannot be generated. Pass your own.")
-        dims = plain_shape(value.shape)
-        dims = (None,) if dims is None else dims
-        shapes[value] = tuple(length(dim, axis, len(dims)) for axis, dim in enumerate(dims))
+        dims = _dimensions(value)
+        shapes[value] = tuple(length(value, dim, axis, len(dims)) for axis, dim in enumerate(dims))
     return shapes
 
 

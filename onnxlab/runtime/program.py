@@ -15,9 +15,10 @@ from onnxlab.graph.walk import defined_values, name_of, read_values
 from onnxlab.graph.weights import raw_bytes
 from onnxlab.infer.dtypes import infer_types
 from onnxlab.infer.type_text import LOW, element, to_ir, with_element
-from onnxlab.runtime.devices import CPU, Device
+from onnxlab.runtime.devices import Device
 from onnxlab.runtime.draws import fix_draws
 from onnxlab.runtime.faithful import emulate
+from onnxlab.runtime.placement import placement_notes
 from onnxlab.runtime.session import Configure, Session
 from onnxlab.runtime.signatures import signature
 
@@ -30,10 +31,12 @@ class Program:
 
     def __init__(self, model: ir.Model, device: Device, *, faithful: bool = True, comparable: bool = False) -> None:
         self.device, self._comparable = device, comparable
+        self.placement: tuple[str, ...] = ()
+        """Notes on where the kernels of the latest `session` are."""
         model = working_copy(model, RunError)
         types = infer_types(model, signature)
         self.dtypes = frozenset(element(type_) for type_ in set(types.values()))
-        self.emulated = faithful and device == CPU and not self.dtypes.isdisjoint(LOW)
+        self.emulated = faithful and device.is_cpu and not self.dtypes.isdisjoint(LOW)
         if self.emulated and model.functions:
             _inline(model)
             types = infer_types(model, signature)
@@ -77,13 +80,15 @@ class Program:
         return sorted(needed)
 
     def session(self, outputs: Collection[str], *, configure: Configure | None = None) -> Session:
-        """An optimized session from the model's inputs to `outputs`."""
+        """An optimized session from the model's inputs to `outputs`. The device must take some of its kernels."""
         steps = self.steps(outputs)
         graph = onnx.GraphProto(input=[self._infos[name] for name in self.inputs], node=[self.nodes[i] for i in steps])
         inner = (name for index in steps for name in self.nodes[index].output if name not in outputs)
         graph.value_info.extend(self._infos[name] for name in inner if name in self._infos)
         graph.output.extend(self.describe(name) for name in outputs)
-        return self.compile(graph, steps, optimize=True, configure=configure)
+        session = self.compile(graph, steps, optimize=True, configure=configure)
+        self.placement = placement_notes(session.runtime, self.device, graph)
+        return session
 
     def describe(self, name: str, sample: Any = None, *, called: str | None = None) -> onnx.ValueInfoProto:
         """The type that carries tensor `name` here, without a shape. `sample` stands in where that is unknown."""

@@ -1,7 +1,6 @@
 """Run a model once."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,11 @@ from onnxlab.errors import InputError, suggestion
 from onnxlab.graph.elements import shape_text
 from onnxlab.graph.walk import all_graphs, defined_values, name_of
 from onnxlab.infer.type_text import LOW, element
-from onnxlab.runtime.devices import Device, find_device
+from onnxlab.runtime.devices import Device, DeviceSpec, find_device
+from onnxlab.runtime.failures import frees_sessions
 from onnxlab.runtime.generate import GENERATED_NOTE, generate
 from onnxlab.runtime.inputs import Sample, prepare
+from onnxlab.runtime.kept import keep
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.session import Session, Values, convert
 
@@ -50,26 +51,33 @@ class Outputs(Mapping[str, Any]):
         return outputs_page(self._values, self.notes)
 
 
+@frees_sessions
 def run(
-    model: ir.Model, sample: Sample | None, device: str, outputs: str | Iterable[str] | None, faithful: bool
+    model: ir.Model,
+    sample: Sample | None,
+    device: DeviceSpec,
+    outputs: str | Iterable[str] | None,
+    faithful: bool,
+    owner: object,
 ) -> Outputs:
+    """The session is kept for as long as `owner` lives."""
     names = tuple(map(name_of, model.graph.outputs)) if outputs is None else _tensor_names(model, outputs)
     feeds = None if sample is None else prepare(model, sample)
-    program, session = _session(model, find_device(device), tuple(dict.fromkeys(names)), faithful)
+    key = find_device(device), tuple(dict.fromkeys(names)), faithful
+    program, session = keep(owner, key, lambda: _session(model, *key))
     values = session.run(generate(model, session.run) if feeds is None else feeds)
     for name, value in values.items():
         if (dtype := element(program.types.get(name))) in LOW:
             values[name] = convert(value, dtype.numpy())
-    return Outputs(values, (ran_on(program), *[GENERATED_NOTE] * (sample is None)))
+    return Outputs(values, (ran_on(program), *program.placement, *[GENERATED_NOTE] * (sample is None)))
 
 
 def ran_on(program: Program) -> str:
     if program.emulated:
         return "Ran on the CPU, with every 16-bit result rounded as on a GPU."
-    return f"Ran on {'the CPU' if program.device.kind == 'cpu' else program.device.name}."
+    return f"Ran on {'the CPU' if program.device.is_cpu else program.device.name}."
 
 
-@lru_cache(maxsize=2)  # A model and its cast. Each session holds a copy of the weights, so more would cost too much.
 def _session(model: ir.Model, device: Device, outputs: tuple[str, ...], faithful: bool) -> tuple[Program, Session]:
     program = Program(model, device, faithful=faithful)
     return program, program.session(outputs)

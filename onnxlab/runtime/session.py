@@ -1,24 +1,22 @@
 """One ONNX Runtime session, with NumPy arrays of every dtype going in and out."""
 
-import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import onnx
 
-from onnxlab.errors import RunError
+from onnxlab.errors import DeviceError, OnnxLabError
 from onnxlab.graph.weights import Array
-from onnxlab.runtime.devices import CPU, Device
+from onnxlab.runtime.devices import Device
+from onnxlab.runtime.failures import load_failure, run_failure
+from onnxlab.runtime.stopping import StoppedError, is_stopped, run_options
 
 Values = dict[str, Any]
 """Arrays by tensor name. A sequence is a list of arrays, and an empty optional is `None`."""
 Configure = Callable[[Any], None]
 """Changes the `SessionOptions`."""
 
-_NOISE = re.compile(
-    r"\[ONNXRuntimeError\] : \d+ : \w+ : |\S+\.(?:cc|h|cpp):\d+ (?:[^()]*::[^()]*\([^()]*\)(?: const)? )?"
-)
 _UNSAFE = ["FuseFp16InitializerToFp32NodeTransformer"]  # It can end the process: see `crash.py`.
 
 
@@ -36,6 +34,8 @@ class Session:
         """Load `proto`, whose external weights are the bytes in `weights`. It is changed on the way."""
         import onnxruntime as ort
 
+        if is_stopped():  # Loading cannot be interrupted.
+            raise StoppedError
         self._device = device
         self._outputs = [info.name for info in proto.graph.output]
         self._inputs = {info.name: _numpy_dtype(info.type) for info in proto.graph.input}
@@ -51,20 +51,15 @@ class Session:
             options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         if configure is not None:
             configure(options)
-        if weights:
-            sizes = [data.size for data in weights.values()]
-            options.add_external_initializers_from_files_in_memory(list(weights), list(weights.values()), sizes)
-        providers = device.attach(options, tf32=tf32)
         try:
-            self.runtime = ort.InferenceSession(
-                proto.SerializeToString(), options, providers, enable_fallback=0, disabled_optimizers=_UNSAFE
-            )
+            if weights:
+                sizes = [data.size for data in weights.values()]
+                options.add_external_initializers_from_files_in_memory(list(weights), list(weights.values()), sizes)
+            self.runtime = device.load(proto.SerializeToString(), options, tf32=tf32, disabled_optimizers=_UNSAFE)
+        except DeviceError:
+            raise
         except Exception as error:  # ONNX Runtime's errors have no common base.
-            if device != CPU and re.search("adapter|CUDA failure|Failed to load library", str(error)):
-                raise device.failure(_plain(error)) from error
-            raise RunError(f"ONNX Runtime cannot load the model on {device.name}: {_plain(error)}") from error
-        if device.provider not in self.runtime.get_providers():
-            raise device.failure(f"ONNX Runtime could not start its {device.provider}")
+            raise load_failure(error, device, proto.graph) from error
 
     def feeds(self, values: Mapping[str, Any]) -> Values:
         """What the runtime takes, picked from `values`."""
@@ -81,13 +76,15 @@ class Session:
 
     def run_feeds(self, feeds: Values) -> list[Any]:
         try:
-            return list(self.runtime.run(None, feeds))
+            return list(self.runtime.run(None, feeds, run_options()))
         except Exception as error:
-            raise RunError(f"The model failed to run on {self._device.name}: {_plain(error)}") from error
+            raise self.failure(error) from error
 
-
-def _plain(error: Exception) -> str:
-    return _NOISE.sub("", str(error)).strip()
+    def failure(self, error: Exception) -> OnnxLabError:
+        """Our error for what a run of `runtime` raised. If the run was cancelled, this raises `StoppedError`."""
+        if is_stopped():
+            raise StoppedError from None
+        return run_failure(error, self._device)
 
 
 def _numpy_dtype(type_: onnx.TypeProto) -> np.dtype[Any] | None:

@@ -9,6 +9,7 @@ import onnx_ir as ir
 from onnxlab.errors import RunError
 from onnxlab.infer.type_text import to_ir
 from onnxlab.runtime.devices import CPU
+from onnxlab.runtime.failures import NoKernelError
 from onnxlab.runtime.session import Session
 
 _NO_KERNEL = re.compile("Could not find an implementation|Failed to find kernel|Type Error")
@@ -30,5 +31,5 @@ def lacks_cpu_kernel(node: ir.Node, types: Mapping[ir.Value, str], opsets: Mappi
     try:
         Session(onnx.ModelProto(ir_version=10, graph=graph, opset_import=imports), {}, CPU, optimize=False)
     except RunError as error:
-        return _NO_KERNEL.search(str(error)) is not None
+        return isinstance(error, NoKernelError) or _NO_KERNEL.search(str(error)) is not None
     return False

@@ -90,7 +90,7 @@ def test_a_failure_names_its_node():
 
 def test_an_unknown_device_is_an_error():
     with pytest.raises(ol.DeviceError, match="Did you mean 'cuda'"):
-        DIRECT.run(X, device="CUDA")
+        DIRECT.run(X, device="cudda")
 
 
 @pytest.mark.skipif("CUDAExecutionProvider" in onnxruntime.get_available_providers(), reason="This machine has CUDA.")

@@ -1,0 +1,102 @@
+"""Turn what ONNX Runtime raises into an error that names the node, the cause and the way out."""
+
+import re
+import traceback
+from collections.abc import Callable
+from functools import wraps
+from typing import ParamSpec, TypeVar
+
+import onnx
+
+from onnxlab.errors import OnnxLabError, RunError
+from onnxlab.runtime.devices import Device
+from onnxlab.runtime.kept import forget_all
+from onnxlab.runtime.messages import plain
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+
+_NO_MEMORY = re.compile(
+    "Failed to allocate memory|is smaller than requested bytes"  # The arena, on the host and on CUDA.
+    "|bad_alloc|bad allocation"  # C++, by GCC's and by Microsoft's library.
+    "|CUDA failure 2:|out of memory|_STATUS_ALLOC_FAILED|OUT_OF_(?:DEVICE|HOST)_MEMORY"
+)
+# WebGPU only logs that a buffer could not be made. These are what the kernel then trips over.
+_TOO_LARGE_FOR_WEBGPU = re.compile("narrowing_error|Too many storage buffers|exceeds the max buffer size")
+_BYTES = re.compile(r"requested (?:buffer of size|bytes of) (\d+)")
+_RUNNING = re.compile(r"while running (\S+) node\. Name:'(.*?)' Status")
+_NO_KERNEL = re.compile(
+    r"(?:Could not find an implementation|Provider type) for ([\w.]+)(?:\(\d+\))? node with name '(.*)'"
+)
+_DEVICE_FAULT = re.compile("adapter|CUDA failure|Failed to load library")
+
+
+class OutOfMemoryError(RunError):
+    """The model or one of its tensors does not fit."""
+
+
+class NoKernelError(RunError):
+    """No provider computes an operator in the types that it has."""
+
+
+def load_failure(error: Exception, device: Device, graph: onnx.GraphProto) -> OnnxLabError:
+    if _is_memory(error, device):
+        return _no_memory(error, device, "loading the model")
+    if found := _NO_KERNEL.search(str(error)):
+        op, name = found.groups()
+        where = "the CPU" if device.is_cpu else f"{device.name}, nor on the CPU"
+        return NoKernelError(
+            f"{op} {name!r} has no kernel for {_types_of(graph, name)} on {where}. "
+            f"Keep it in float32, with model.cast(..., keep=[{name!r}]), or choose another device."
+        )
+    if not device.is_cpu and _DEVICE_FAULT.search(str(error)):
+        return device.failure(plain(error))
+    return RunError(f"ONNX Runtime cannot load the model on {device.name}: {plain(error)}")
+
+
+def run_failure(error: Exception, device: Device) -> OnnxLabError:
+    if not _is_memory(error, device):
+        return RunError(f"The model failed to run on {device.name}: {plain(error)}")
+    nodes = _RUNNING.findall(str(error))  # An If or a Loop comes before the node inside it.
+    return _no_memory(error, device, "running {} {!r}".format(*nodes[-1]) if nodes else "running the model")
+
+
+def frees_sessions(work: Callable[_P, _T]) -> Callable[_P, _T]:
+    """A notebook holds on to the last error, whose frames would keep the very sessions that filled the memory."""
+
+    @wraps(work)
+    def guarded(*arguments: _P.args, **keywords: _P.kwargs) -> _T:
+        try:
+            return work(*arguments, **keywords)
+        except OutOfMemoryError as error:
+            for each in filter(None, (error, error.__cause__)):
+                traceback.clear_frames(each.__traceback__)
+            raise
+
+    return guarded
+
+
+def _is_memory(error: Exception, device: Device) -> bool:
+    text = str(error)
+    too_large = device.kind == "webgpu" and _TOO_LARGE_FOR_WEBGPU.search(text)
+    return bool(isinstance(error, MemoryError) or _NO_MEMORY.search(text) or too_large)
+
+
+def _no_memory(error: Exception, device: Device, doing: str) -> OutOfMemoryError:
+    forget_all()
+    size = _BYTES.search(str(error))
+    cause = f"it asked for {int(size[1]) / 1e6:,.1f} MB more" if size else plain(error).split("Status Message: ")[-1]
+    other = "" if device.is_cpu else ", cast to float16, run on the CPU"
+    return OutOfMemoryError(
+        f"Out of memory on {device.name} while {doing}: {cause.rstrip('.') or 'an allocation failed'}. "
+        f"The model is unchanged, and kept sessions were freed. Use smaller inputs{other}, or extract a part."
+    )
+
+
+def _types_of(graph: onnx.GraphProto, name: str) -> str:
+    infos = (*graph.input, *graph.value_info, *graph.output)
+    known = {info.name: info.type.tensor_type.elem_type for info in infos}
+    known |= {weight.name: weight.data_type for weight in graph.initializer}
+    codes = (known.get(value) for node in graph.node if node.name == name for value in (*node.input, *node.output))
+    names = dict.fromkeys(onnx.helper.tensor_dtype_to_np_dtype(code).name for code in codes if code)
+    return " with ".join(names) or "its types"

@@ -1,0 +1,82 @@
+"""ONNX Runtime's execution providers, by their short names."""
+
+import importlib
+from functools import cache
+from typing import Any
+
+CPU_PROVIDER = "CPUExecutionProvider"
+CUDA_PROVIDER = "CUDAExecutionProvider"
+NVIDIA = ("cuda", "tensorrt")
+
+WEBGPU_OPTIONS = (
+    "dawnBackendType",
+    "dawnProcTable",
+    "defaultBufferCacheMode",
+    "deviceId",
+    "enableGraphCapture",
+    "enableInt64",
+    "enablePIXCapture",
+    "enableRobustness",
+    "forceCpuNodeNames",
+    "kvCacheQuantizationBits",
+    "maxNumPendingDispatches",
+    "maxStorageBufferBindingSize",
+    "multiRotaryCacheConcatOffset",
+    "powerPreference",
+    "preferredLayout",
+    "preserveDevice",
+    "queryResolveBufferCacheMode",
+    "sessionBufferPoolGenerations",
+    "storageBufferCacheMode",
+    "uniformBufferCacheMode",
+    "validationMode",
+    "webgpuDevice",
+    "webgpuInstance",
+)
+"""Those of the plugin 0.4. It passes over a misspelt one without a word, where CUDA and TensorRT refuse it."""
+
+
+def short_name(provider: str) -> str:
+    return provider.lower().removesuffix("executionprovider")
+
+
+def installed() -> dict[str, str]:
+    """The providers of this build, and the plugins that have been registered."""
+    import onnxruntime as ort
+
+    names = [*ort.get_available_providers(), *(adapter.ep_name for adapter in ort.get_ep_devices())]
+    return {short_name(name): name for name in names}
+
+
+def known() -> dict[str, str]:
+    """Also the providers that only another build has."""
+    import onnxruntime as ort
+
+    return {short_name(name): name for name in ort.get_all_providers()} | installed()
+
+
+def adapters(provider: str) -> list[Any]:
+    """The hardware that a provider has found."""
+    import onnxruntime as ort
+
+    return [adapter for adapter in ort.get_ep_devices() if adapter.ep_name == provider]
+
+
+def is_plugin(provider: str) -> bool:
+    return any("library_path" in adapter.ep_metadata for adapter in adapters(provider))
+
+
+@cache
+def register_plugin(kind: str) -> None:
+    import onnxruntime as ort
+
+    plugin = importlib.import_module(f"onnxruntime_ep_{kind}")
+    ort.register_execution_provider_library(f"onnxlab.{kind}", plugin.get_library_path())
+
+
+@cache
+def load_cuda_libraries() -> None:
+    """The system's loader does not look in pip's NVIDIA packages."""
+    import onnxruntime as ort
+
+    ort.preload_dlls()
