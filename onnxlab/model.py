@@ -28,7 +28,7 @@ from onnxlab.infer.rules import attach_rules
 from onnxlab.infer.tensor_type import TensorType
 from onnxlab.runtime.devices import DeviceSpec
 from onnxlab.runtime.inputs import Sample
-from onnxlab.runtime.profile import Profile, profile
+from onnxlab.runtime.profiling import Profile, profile
 from onnxlab.runtime.progress import Progress, reporting
 from onnxlab.runtime.run import Outputs, run
 from onnxlab.runtime.signatures import signature
@@ -238,7 +238,12 @@ class Model:
         return run(self._ir, inputs, device, outputs, faithful, owner=self)
 
     def profile(
-        self, inputs: Sample | None = None, *, device: str = "cpu", repeats: int = 10, progress: Progress | bool = True
+        self,
+        inputs: Sample | None = None,
+        *,
+        device: DeviceSpec = "cpu",
+        repeats: int = 10,
+        progress: Progress | bool = True,
     ) -> Profile:
         """Time the model as it is, without faithful rounding: the median of `repeats` runs, and each kernel.
 

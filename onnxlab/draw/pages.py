@@ -3,20 +3,17 @@
 import base64
 import re
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from onnxlab.draw.markup import Html, aside, first, join, line, page, table, tag
-from onnxlab.draw.numbers import amount, count, duration, error_text
+from onnxlab.draw.numbers import amount, count, error_text
 from onnxlab.draw.overlays import Overlay
 from onnxlab.draw.scene import ALARM, LINE, Scene, first_scene
 from onnxlab.draw.svg import to_svg
 from onnxlab.graph.elements import shape_text
 from onnxlab.graph.network import Network
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _GOOD = "#00785a"
 _MOST_ROWS = 12
@@ -70,17 +67,6 @@ def describe_value(value: Any) -> tuple[str, str]:
     parts = [f"{amount(float(finite.min()))} to {amount(float(finite.max()))}"] if finite.size else []
     tallies = {"NaN": int(np.isnan(numbers).sum()), "inf": int(np.isinf(numbers).sum())}
     return type_, ", ".join(parts + [f"{number:,} {word}" for word, number in tallies.items() if number])
-
-
-def profile_page(latency_ms: float, device: str, nodes: "pd.DataFrame", notes: Sequence[str]) -> Html:
-    total = float(nodes.time_ms.sum()) or 1
-    top = nodes.head(_MOST_ROWS)
-    rows = [
-        (join(tag("b", op), " ", node), duration(time), f"{time / total:.0%}")
-        for node, op, time in zip(top.node, top.op, top.time_ms, strict=True)
-    ]
-    heading = line(tag("b", duration(latency_ms)), f" a run on {device}")
-    return page(heading, map(aside, notes), table(["Kernel", " Time", " Share"], rows), _more(len(nodes), "kernel"))
 
 
 def changes_page(records: Sequence[tuple[str, bool, str]]) -> Html:

@@ -85,6 +85,7 @@ def test_a_model_without_nodes_is_drawn():
 
 
 def test_a_node_shows_its_short_constant_or_the_shape_of_its_matrix():
-    model = parse("""g (float[2,2] x) => (float[4] y) <float two = {2}, float[2,2] w = {1, 2, 3, 4}, int64[1] s = {-1}> {
+    model = parse("""g (float[2,2] x) => (float[4] y)
+        <float two = {2}, float[2,2] w = {1, 2, 3, 4}, int64[1] s = {-1}> {
         a = Pow (x, two) b = MatMul (a, w) n = Neg (two) c = Mul (b, n) y = Reshape (c, s) }""")
     assert [item.detail for item in drawn(model)[0].root.children[1:-1]] == ["2", "2×2", "", "-1"]

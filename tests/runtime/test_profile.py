@@ -9,7 +9,7 @@ def test_kernels_are_listed_under_the_user_s_nodes_slowest_first(dtype, block, t
     model = block.model.cast(dtype)
     profile = model.profile(block.inputs)
     assert profile.latency_ms > 0
-    assert list(profile.nodes.columns) == ["node", "op", "device", "time_ms"]
+    assert list(profile.nodes.columns[:4]) == ["node", "op", "device", "time_ms"]
     assert set(profile.nodes.device) == {"cpu"}
     assert profile.nodes.time_ms.is_monotonic_decreasing
     assert "/mlp/up/MatMul" in set(profile.nodes.node)

@@ -1,0 +1,68 @@
+"""Run a model with the runtime's tracing on, and leave no file behind."""
+
+import json
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+from onnxlab.errors import RunError
+from onnxlab.graph.walk import name_of
+from onnxlab.runtime.devices import Device
+from onnxlab.runtime.profiling.kernels import Plan, Run, read_runs
+from onnxlab.runtime.profiling.source import Source
+from onnxlab.runtime.profiling.timing import WARM_UP, Runner
+from onnxlab.runtime.program import Program
+from onnxlab.runtime.session import Session, Values
+
+TRACED = 3
+_SAVED = "session.optimized_model_external_initializers"
+
+
+def trace(source: Source, device: Device, values: Values, advance: Callable[[float], None]) -> tuple[Plan, list[Run]]:
+    """The optimized graph, and the runs after the warm-up."""
+    with tempfile.TemporaryDirectory(prefix="onnxlab-") as folder:
+        try:
+            session, plan = _open(source, device, Path(folder))
+            try:
+                runner = Runner(session, device, values)
+                for done in range(WARM_UP + TRACED):
+                    advance(done / (WARM_UP + TRACED))
+                    runner.run()
+            finally:
+                file = Path(session.runtime.end_profiling())
+        except RunError as error:
+            error.args = (source.unlabel(str(error)),)
+            raise
+        events = json.loads(file.read_bytes(), object_hook=_without_thread_statistics)
+    # The runtime stops recording at a million events, which may leave only the warm-up.
+    return plan, read_runs(events, plan)[-TRACED:]
+
+
+def _open(source: Source, device: Device, folder: Path) -> tuple[Session, Plan]:
+    def traced(options: Any) -> None:
+        options.enable_profiling, options.profile_file_prefix = True, str(folder / "trace")
+
+    def traced_and_saved(options: Any) -> None:
+        traced(options)
+        options.optimized_model_filepath = str(folder / "optimized.onnx")
+        # The weights go to a file that is never read, since a protobuf would copy them, and ends at 2 GB.
+        options.add_session_config_entry(f"{_SAVED}_file_name", "weights")
+        options.add_session_config_entry(f"{_SAVED}_min_size_in_bytes", "1024")
+
+    program = Program(source.model, device, faithful=False)
+    outputs = dict.fromkeys(map(name_of, source.model.graph.outputs))
+    try:
+        session = program.session(outputs, configure=traced_and_saved)
+    except RunError as error:
+        if "contains compiled nodes" not in str(error):  # As those of TensorRT, which cannot be saved.
+            raise
+        return program.session(outputs, configure=traced), Plan()
+    return session, Plan.of(onnx.load(folder / "optimized.onnx", load_external_data=False).graph)
+
+
+def _without_thread_statistics(entry: dict[str, Any]) -> dict[str, Any]:
+    entry.pop("thread_scheduling_stats", None)  # They are most of a trace.
+    return entry
