@@ -6,8 +6,9 @@ export function followLinks(frame: () => Element, send: Send, signal: AbortSigna
   const follow = (event: MouseEvent) => {
     const link = event.target instanceof Element && event.target.closest<HTMLElement>(".onnxlab-link");
     if (!link || !frame().contains(link)) return;
-    const { node, tensor, whole } = link.dataset;
+    const { node, nodes, tensor, whole } = link.dataset;
     if (node !== undefined) send({ type: "go", node });
+    else if (nodes !== undefined) send({ type: "choose", nodes: JSON.parse(nodes) });
     else if (tensor !== undefined) send({ type: "tensor", name: tensor, whole: whole !== undefined });
     // The link is about to go, and keys that then reached Jupyter would edit the notebook.
     frame().querySelector<HTMLElement>(".onnxlab-stage")?.focus({ preventScroll: true });

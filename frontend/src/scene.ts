@@ -62,6 +62,7 @@ export type Message =
   | { type: "toggle"; ids: string[] }
   | { type: "enter"; id: string }
   | { type: "go"; node: string }
+  | { type: "choose"; nodes: string[] }
   | { type: "tensor"; name: string; whole: boolean }
   | { type: "grow"; rule: Rule }
   | { type: "search" | "take"; text: string }

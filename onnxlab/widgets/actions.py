@@ -1,7 +1,6 @@
-"""What each button does. Work changes the history only once it has succeeded."""
+"""What the buttons that change, compare or save a model do. Work changes the history only once it has succeeded."""
 
-import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
@@ -14,21 +13,18 @@ from onnxlab.draw.numbers import count
 from onnxlab.errors import InputError
 from onnxlab.precision.autocast import autocast
 from onnxlab.precision.compare import compare
-from onnxlab.precision.samples import Inputs
-from onnxlab.runtime.devices import find_device
-from onnxlab.runtime.inputs import Sample, prepare
 from onnxlab.runtime.progress import Progress
 from onnxlab.transforms.resizes import RESIZE_OPS
+from onnxlab.widgets.conditions import Conditions
 from onnxlab.widgets.controls import button, row
 from onnxlab.widgets.findings import diff_list, findings, problem_cards
 from onnxlab.widgets.forms import resize_form, transform_form
 from onnxlab.widgets.history import History, Version, narrow_type
 from onnxlab.widgets.history_list import history_list
-from onnxlab.widgets.panel import Panel
+from onnxlab.widgets.jobs import Jobs
 from onnxlab.widgets.resized import resized
 from onnxlab.widgets.saving import model_name, save_form, stem_of
 from onnxlab.widgets.steps import Step
-from onnxlab.widgets.worker import Worker
 
 
 class Screen(Protocol):
@@ -40,21 +36,14 @@ class Screen(Protocol):
     def _follow_rename(self, old: str, new: str) -> None: ...
     def _export(self, path: Path, progress: Progress) -> Path: ...
     def _reveal(self, node: str) -> None: ...
-    def _set_busy(self, busy: bool) -> None: ...
     def code(self) -> str: ...
 
 
 class Actions:
-    def __init__(self, history: History, screen: Screen, inputs: Inputs | None, device: str, tolerance: float) -> None:
-        self._history, self._screen, self._device, self._tolerance = history, screen, device, tolerance
-        self._given = list(inputs) if isinstance(inputs, Iterator) else inputs  # Every button reads them again.
-        find_device(device)
-        if (sample := _first(self._given)) is not None:
-            prepare(history.opened._ir, sample)
+    def __init__(self, history: History, screen: Screen, jobs: Jobs, conditions: Conditions, tolerance: float) -> None:
+        self._history, self._screen, self._conditions, self._tolerance = history, screen, conditions, tolerance
+        self._jobs, self._panel, self._start = jobs, jobs.panel, jobs.start
         self._drafts: dict[str, str] = {}
-        self.panel = Panel()
-        self.worker = Worker(self.panel.advance)
-        self._busy = False
         self.previews = False
 
     def change(self, step: Step) -> None:
@@ -63,35 +52,37 @@ class Actions:
             version = before.then(step)
             changes = version.model.changes
             if not any(change.applied for change in changes) and step.method != "edit":
-                self.panel.show("Nothing changed", changes._repr_html_())
+                self._panel.show("Nothing changed", changes._repr_html_())
                 return
             pictures = (
-                resized(before.model, version.model, _first(self._inputs)) if step.method == "set_resize_mode" else []
+                resized(before.model, version.model, self._conditions.sample(before.model))
+                if step.method == "set_resize_mode"
+                else []
             )
             if self.previews:
                 self._preview(version, pictures, progress)
                 return
             self._commit(version, progress)
-            self.panel.show("Changed", *pictures, changes._repr_html_())
+            self._panel.show("Changed", *pictures, changes._repr_html_())
 
         self._start("Changing the model", work)
 
     def _preview(self, version: Version, pictures: Sequence[w.Widget | str], progress: Progress) -> None:
         def apply(progress: Progress) -> None:
             self._commit(version, progress)
-            self.panel.show("Changed", version.model.changes._repr_html_())
+            self._panel.show("Changed", version.model.changes._repr_html_())
 
         found = diff(self._history.current.model, version.model)
         progress(1.0, "Drawing")
         choices = row(
             button("Apply", "Make this change", partial(self._start, "Changing the model", apply), "primary"),
-            button("Discard", "Leave the model as it is", self.panel.clear),
+            button("Discard", "Leave the model as it is", self._panel.clear),
         )
         self.show_diff(found, "Preview: nothing has changed yet", choices, *pictures)
 
     def show_diff(self, found: Diff, title: str = "Differences", *first: w.Widget | str) -> None:
         """On the graph, for as long as the panel lists it."""
-        self.panel.show(title, *first, diff_list(found), leave=self._screen._end_diff)
+        self._panel.show(title, *first, diff_list(found), leave=self._screen._end_diff)
         self._screen._show_diff(found)
 
     def history(self) -> None:
@@ -105,13 +96,13 @@ class Actions:
             self.show_diff(diff(before.model, after.model), f"What step {number} changed", back)
 
         rows = history_list(self._history, jump, lambda number: self._start("Comparing", partial(changes, number)))
-        self.panel.show("History", *rows)
+        self._panel.show("History", *rows)
 
     def resize(self) -> None:
-        self.panel.show("Resize", *resize_form(lambda: list(self._screen.selection), self.change))
+        self._panel.show("Resize", *resize_form(lambda: list(self._screen.selection), self.change))
 
     def more(self) -> None:
-        self.panel.show(
+        self._panel.show(
             "Transform",
             *transform_form(
                 self._history.current.model, lambda: list(self._screen.selection), self.change, self._drafts
@@ -119,15 +110,15 @@ class Actions:
         )
 
     def problems(self) -> None:
-        if not self._busy:
-            self.panel.show("Problems", *problem_cards(self._history.current.model.check(), self._screen._reveal))
+        if not self._jobs.busy:
+            self._panel.show("Problems", *problem_cards(self._history.current.model.check(), self._screen._reveal))
 
     def keep(self, nodes: Sequence[str]) -> None:
         def work(progress: Progress) -> None:
             self._commit(self._history.keeping(nodes), progress)
             names = list(dict.fromkeys(nodes))
             done = line(tag("b", f"{count(len(names), 'node')} kept in float32. "), "Compare again to prove it.")
-            self.panel.show("Changed", page(done, aside(first(names, 8))))
+            self._panel.show("Changed", page(done, aside(first(names, 8))))
 
         self._start("Casting again", work)
 
@@ -137,9 +128,9 @@ class Actions:
             widened = any(step.method == "cast_resize_io" for step in self._history.current.steps)
             fix = autocast(
                 start.model,
-                self._inputs,
+                self._conditions.inputs(start.model),
                 dtype=dtype,
-                device=self._device,
+                device=self._conditions.device,
                 tolerance=self._tolerance,
                 keep=start.model.select(op=RESIZE_OPS) if widened else None,
                 progress=progress,
@@ -147,48 +138,32 @@ class Actions:
             self._commit(
                 Version(fix.model, Step("cast", (dtype,)).keeping(fix.kept).fitted(start.model), start), progress
             )
-            self.panel.show("Autocast", fix._repr_html_())
+            self._panel.show("Autocast", fix._repr_html_(), page(map(aside, self._conditions.notes)))
 
         self._start("Searching for a fix", work)
 
     def compare(self) -> None:
         def work(progress: Progress) -> None:
             version, reference = self._history.current, self._history.reference
-            if reference is version.model and self._device == "cpu":
+            if reference is version.model and self._conditions.device_name == "cpu":
                 raise InputError(
                     "There is nothing to compare yet. Cast the model first, or set the explorer's `reference`."
                 )
             version.report = compare(
                 reference,
                 version.model,
-                self._inputs,
-                device=self._device,
+                self._conditions.inputs(version.model),
+                device=self._conditions.device,
                 tolerance=self._tolerance,
                 progress=progress,
             )
+            version.remarks = self._conditions.notes
             self.refresh()
 
         self._start("Comparing", work)
 
-    def run(self) -> None:
-        def work(progress: Progress) -> None:
-            self.panel.show(
-                "Outputs", self._history.current.model.run(_first(self._inputs), device=self._device)._repr_html_()
-            )
-
-        self._start("Running", work)
-
-    def profile(self) -> None:
-        def work(progress: Progress) -> None:
-            version = self._history.current
-            version.profile = version.model.profile(_first(self._inputs), device=self._device, progress=progress)
-            self._screen._redraw("time")
-            self.panel.show("Profile", version.profile._repr_html_())
-
-        self._start("Profiling", work)
-
     def move(self, distance: int) -> None:
-        self.worker.stop_and_wait()
+        self._jobs.worker.stop_and_wait()
         if self._history.can_move(distance):
             self._history.move(distance)
             self.refresh()
@@ -198,40 +173,31 @@ class Actions:
         version = self._history.current
         self._screen._redraw(None if version.report is None else "error")
         if version.report is None:
-            self.panel.clear()
+            self._panel.clear()
         else:
             keep = self.keep if narrow_type(version.model) else None
-            self.panel.show("Comparison", *findings(version.report, self._screen._reveal, keep))
+            self._panel.show(
+                "Comparison", *findings(version.report, self._screen._reveal, keep), page(map(aside, version.remarks))
+            )
 
     def code(self) -> None:
-        self.panel.show("Code", page(tag("pre", self._screen.code())))
+        self._panel.show("Code", page(tag("pre", self._screen.code())))
 
     def save(self) -> None:
         def work(path: Path, progress: Progress) -> None:
             self._history.current.model.save(path)
-            self.panel.show("Saved", page(line(str(path))))
+            self._panel.show("Saved", page(line(str(path))))
 
         form = save_form(model_name(self._history), "", lambda path: self._start("Saving", partial(work, path)))
-        self.panel.show("Save as", *form)
+        self._panel.show("Save as", *form)
 
     def export(self) -> None:
         def work(path: Path, progress: Progress) -> None:
-            self.panel.show("Exported", page(line(str(self._screen._export(path, progress)))))
+            self._panel.show("Exported", page(line(str(self._screen._export(path, progress)))))
 
         hint = "End the name in .svg or .png for what is open now, or in .html for a page that explores it all. "
         name = f"{stem_of(self._history)}.html"
-        self.panel.show("Export", *save_form(name, hint, lambda path: self._start("Exporting", partial(work, path))))
-
-    @property
-    def _inputs(self) -> Inputs | None:
-        """Generated ones serve once a change, such as an extract, has given the model other inputs."""
-        sample = _first(self._given)
-        try:
-            if sample is not None:
-                prepare(self._history.current.model._ir, sample)
-        except InputError:
-            return None
-        return self._given
+        self._panel.show("Export", *save_form(name, hint, lambda path: self._start("Exporting", partial(work, path))))
 
     def _commit(self, version: Version, progress: Progress) -> None:
         progress(1.0, "Drawing")  # The last chance to stop.
@@ -239,25 +205,3 @@ class Actions:
         if version.step is not None and version.step.method == "rename":
             self._screen._follow_rename(*version.step.arguments)
         self._screen._redraw("dtype" if any(step.is_cast for step in version.steps) else None)
-
-    def _start(self, doing: str, work: Callable[[Progress], None]) -> None:
-        def job(progress: Progress) -> None:
-            try:
-                work(progress)
-            except Exception as error:  # Anything else would vanish with the thread.
-                self.panel.fail(error)
-            finally:
-                self._busy = False
-                self._screen._set_busy(False)
-
-        if not self._busy:  # A second click can be on its way before the buttons are disabled.
-            self._busy = True
-            self._screen._set_busy(True)
-            self.panel.begin(doing, self.worker.stop)
-            self.worker.start(job)
-
-
-def _first(inputs: Inputs | None) -> Sample | None:
-    if isinstance(inputs, list | tuple) and inputs and isinstance(inputs[0], Mapping | str | os.PathLike):
-        return inputs[0]
-    return inputs  # type: ignore[return-value]

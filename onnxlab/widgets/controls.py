@@ -1,6 +1,7 @@
 """Plain ipywidgets, made the same way everywhere."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 import ipywidgets as w
 
@@ -18,6 +19,15 @@ def button(text: str, tip: str, press: Callable[[], object], style: str = "") ->
 def on_enter(field: w.Text, press: Callable[[], object]) -> w.Text:
     field.on_msg(lambda _, message, buffers: press() if message.get("event") == "submit" else None)
     return field
+
+
+def typed_path(typed: str) -> Path:
+    # "Copy as path" in Windows puts quotes around it.
+    return Path(typed.strip().strip('"')).expanduser().absolute()
+
+
+def tabs(options: list[str]) -> w.ToggleButtons:
+    return w.ToggleButtons(options=options, style={"button_width": "auto"}).add_class("onnxlab-tabs")
 
 
 def row(*children: w.Widget) -> w.HBox:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from onnxlab.difference.result import Diff
 from onnxlab.draw.markup import Html
 from onnxlab.draw.operators import operator_overlay
-from onnxlab.draw.overlays import Overlay, dtype_overlay, time_overlay
+from onnxlab.draw.overlays import Overlay, dtype_overlay, placement_overlay, time_overlay
 from onnxlab.graph.elements import Node, Shape
 from onnxlab.widgets.history import Version
 from onnxlab.widgets.inspector import Inspector
@@ -21,8 +21,10 @@ class Depiction:
         self.overlays: dict[str, Overlay] = {"op": operator_overlay(self.network), "dtype": dtype_overlay(self.network)}
         if version.report is not None:
             self.overlays["error"] = version.report._overlay()
-        if version.profile is not None:
-            self.overlays["time"] = time_overlay(version.profile._times_by("node"))
+        if (profile := version.profile) is not None:
+            self.overlays["time"] = time_overlay(profile._times, profile._fused)
+            if profile.device != "cpu":
+                self.overlays["device"] = placement_overlay(profile._placement, profile._copies)
         if self.diff is not None:
             self.overlays["diff"] = self.diff._overlay()
             self._inspector = Inspector(version, self.diff._notes)

@@ -11,8 +11,7 @@ import traitlets
 from IPython.display import display
 
 from onnxlab.difference.result import Diff
-from onnxlab.draw.markup import page, tag
-from onnxlab.draw.numbers import count
+from onnxlab.draw.markup import page
 from onnxlab.draw.overlays import Overlay
 from onnxlab.draw.scene import first_scene
 from onnxlab.draw.values import Combine, value_overlay
@@ -21,15 +20,20 @@ from onnxlab.graph.selection import Selection
 from onnxlab.graph.summary import summary
 from onnxlab.model import Model, Source, load
 from onnxlab.precision.samples import Inputs
+from onnxlab.runtime.devices import DeviceSpec
 from onnxlab.runtime.progress import Progress
 from onnxlab.widgets import still
 from onnxlab.widgets.actions import Actions
-from onnxlab.widgets.controls import button, row, text
+from onnxlab.widgets.conditions import Conditions
+from onnxlab.widgets.controls import text
 from onnxlab.widgets.depiction import Depiction
 from onnxlab.widgets.export import export
 from onnxlab.widgets.history import History
+from onnxlab.widgets.jobs import Jobs
 from onnxlab.widgets.navigation import Navigator
 from onnxlab.widgets.node_forms import NodeButtons
+from onnxlab.widgets.running import Runs
+from onnxlab.widgets.status_bar import StatusBar
 from onnxlab.widgets.steps import source_code
 from onnxlab.widgets.toolbar import Toolbar
 from onnxlab.widgets.view import View
@@ -44,26 +48,27 @@ class Explorer(w.VBox):  # type: ignore[misc]  # ipywidgets has no types.
     selection = traitlets.Any()
     """The selected nodes, as a `Selection`. Assign a selection, a node, a name, or an iterable of them."""
 
-    def __init__(self, model: Model, inputs: Inputs | None, device: str, tolerance: float) -> None:
-        self._history, self._device, self._is_busy = History(model), device, False
+    def __init__(self, model: Model, inputs: Inputs | None, device: DeviceSpec, tolerance: float) -> None:
+        self._history, self._conditions = History(model), Conditions(model, inputs, device)
         self._is_picking, self._is_drawn = False, not in_kernel()
         self._picked: frozenset[str] = frozenset()
         """The selection, with those nodes of a diff that the model does not have."""
         self._tensor: str | None = None
         self._values: dict[str, Overlay] = {}
-        self._actions = Actions(self._history, self, inputs, device, tolerance)
-        self._toolbar = Toolbar(self._actions)
+        self._jobs = Jobs(self._update_controls)
+        self._actions = Actions(self._history, self, self._jobs, self._conditions, tolerance)
+        self._runs = Runs(self._history, self, self._jobs, self._conditions)
+        self._toolbar, self._status = Toolbar(self._actions, self._runs), StatusBar(self._actions, self._runs)
         self._depiction = depiction = Depiction(self._history.current)
         self._view = View(depiction.network, depiction.overlays, depiction.first_colouring, depiction.type_of)
         self._navigator = Navigator(self._view, self)
         self._graph = self._navigator.graph
-        self._edits = NodeButtons(self._actions.panel, self._actions.change)
-        self._inspector, self._status = text(page()), text(page())
+        self._edits = NodeButtons(self._jobs.panel, self._actions.change)
+        self._inspector = text(page())
         inspector = w.VBox([self._edits.widget, self._inspector]).add_class("onnxlab-inspector")
-        side = w.VBox([self._actions.panel.widget, inspector]).add_class("onnxlab-side")
+        side = w.VBox([self._jobs.panel.widget, inspector]).add_class("onnxlab-side")
         body = w.HBox([self._graph, side]).add_class("onnxlab-body")
-        self._problems = button("", "List what makes the model invalid", self._actions.problems, "danger")
-        super().__init__([self._toolbar.widget, body, row(self._status, self._problems).add_class("onnxlab-status")])
+        super().__init__([self._toolbar.widget, body, self._status.widget])
         self.add_class("onnxlab")
         self._still = still.Still(self._graph.picture, self._describe())
         self._graph.still = self._still.mark
@@ -77,7 +82,7 @@ class Explorer(w.VBox):  # type: ignore[misc]  # ipywidgets has no types.
     @reference.setter
     def reference(self, source: "Source | None") -> None:
         model = None if source is None else load(source)
-        self._actions.worker.stop_and_wait()
+        self._jobs.worker.stop_and_wait()
         self._history.choose_reference(model)
         self._actions.refresh()
 
@@ -135,6 +140,7 @@ class Explorer(w.VBox):  # type: ignore[misc]  # ipywidgets has no types.
         self._picked, self._tensor = frozenset(filter(self._depiction.network.__contains__, nodes)), None
         self._select(self._picked & self.model._catalog.nodes.keys())
         self._graph.mark(self._picked)
+        self._runs.follow(self._picked)
         self._inspect()
 
     def _select(self, nodes: Nodes) -> None:
@@ -158,13 +164,14 @@ class Explorer(w.VBox):  # type: ignore[misc]  # ipywidgets has no types.
             self._inspector.value = str(depiction.inspector().tensor(self._tensor, whole=whole))
         else:
             self._inspector.value = str(depiction.page([name for name in self._picked if name in depiction.network]))
-        self._set_busy(self._is_busy)
+        self._update_controls()
 
     def _reveal(self, node: str) -> None:
         self._navigator.reveal(node)
 
-    def _set_busy(self, busy: bool) -> None:
-        self._is_busy = busy
+    def _update_controls(self) -> None:
+        busy = self._jobs.busy
+        self._status.update(self._conditions.device_name, busy=busy)
         self._toolbar.update(self._history, self.selection, busy=busy)
         tensor = self._tensor if self._tensor and self._tensor in self.model._catalog.values else None
         node = next(iter(self.selection)) if len(self.selection) == 1 and tensor is None else None
@@ -198,14 +205,14 @@ class Explorer(w.VBox):  # type: ignore[misc]  # ipywidgets has no types.
 
     def _describe(self) -> str:
         name, facts = self._depiction.network.graph["name"] or "Model", summary(self._depiction.model._ir)
-        self._status.value = str(page(tag("b", name), f" {facts}. Device: {self._device}."))
+        self._status.describe(name, facts)
         self._caption = f"{name}: {facts}"
         return self._caption
 
     def _settle(self) -> None:
         self.set_trait("model", self._history.current.model)
         self._pick(self._picked)
-        self._problems.layout.display = "none"
+        self._status.count_problems(0)
         if self._is_drawn:
             Worker(lambda fraction, doing: None).start(partial(self._check, self._depiction))
 
@@ -224,7 +231,7 @@ class Explorer(w.VBox):  # type: ignore[misc]  # ipywidgets has no types.
             self._view.flag_problems([problem.node for problem in problems if problem.node in self._view.network])
         self._inspect()
         if problems and depiction.diff is None:
-            self._problems.description, self._problems.layout.display = count(len(problems), "problem"), None
+            self._status.count_problems(len(problems))
 
     def _ipython_display_(self) -> None:
         display(self._repr_mimebundle_(), raw=True)  # type: ignore[no-untyped-call]
@@ -236,7 +243,7 @@ class Explorer(w.VBox):  # type: ignore[misc]  # ipywidgets has no types.
 
 
 def explore(
-    source: "Source | Diff", inputs: Inputs | None = None, *, device: str = "cpu", tolerance: float = 1e-2
+    source: "Source | Diff", inputs: Inputs | None = None, *, device: DeviceSpec = "cpu", tolerance: float = 1e-2
 ) -> Explorer:
     """See, cast, compare and mend a model by mouse. Make the result a cell's last line to show it.
 

@@ -1,11 +1,11 @@
 """The versions of a model that the explorer has been through."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from onnxlab.model import Model
 from onnxlab.precision.report import Report
-from onnxlab.runtime.profile import Profile
+from onnxlab.runtime.profiling import Profile
 from onnxlab.widgets.steps import NARROW, Step
 
 
@@ -17,7 +17,14 @@ class Version:
     step: Step | None = None
     before: "Version | None" = None
     report: Report | None = None
-    profile: Profile | None = None
+    remarks: Sequence[str] = ()
+    """On the report's inputs."""
+    profiles: list[tuple[str, Profile]] = field(default_factory=list)
+    """Each with a title, in the order of their making."""
+
+    @property
+    def profile(self) -> Profile | None:
+        return self.profiles[-1][1] if self.profiles else None
 
     def then(self, *steps: Step) -> "Version":
         version = self
@@ -81,6 +88,9 @@ class History:
 
     def choose_reference(self, model: Model | None) -> None:
         self._chosen = model
+        self.forget_reports()
+
+    def forget_reports(self) -> None:
         for version in self._versions:
             version.report = None
 

@@ -9,7 +9,7 @@ import numpy as np
 import onnx_ir as ir
 
 from onnxlab.draw.markup import Html, aside, first, heading, join, line, page, table, tag
-from onnxlab.draw.numbers import amount, count, duration, error_text
+from onnxlab.draw.numbers import amount, compact, count, duration, error_text
 from onnxlab.draw.pages import describe_value
 from onnxlab.draw.spread import spread_of, spread_picture
 from onnxlab.graph.elements import Node, Tensor, attribute_text, dtype_name, shape_text
@@ -90,8 +90,10 @@ class Inspector:
             yield "Error inherited", error_text(row["inherited"])
             faults = "".join(f", {row[key]:,} {word}" for key, word in (("n_nan", "NaN"), ("n_inf", "inf")) if row[key])
             yield "Values", f"{amount(row['min'])} to {amount(row['max'])}{faults}"
-        if profile is not None and len(kernels := profile.nodes[profile.nodes.node == node]):
-            yield "Time", f"{duration(kernels.time_ms.sum())} as {', '.join(kernels.op)} on {kernels.device.iloc[0]}"
+        if profile is not None and node in profile._fused:
+            yield "Time", join("shared with ", node_link(profile._fused[node], profile._fused[node]))
+        for kernel in [] if profile is None else profile.nodes[profile.nodes.node == node].to_dict("records")[:4]:
+            yield "Launch" if kernel["launch_only"] else "Time", _kernel(kernel)
 
     def _attributes(self, node: Node, docs: Mapping[str, tuple[str, str]]) -> Html:
         """Those that are not set show their default. Each unfolds to its meaning."""
@@ -150,6 +152,13 @@ class Inspector:
         spread = spread_of(value, most)
         rest = [f"From {spread.read:,} values. ", tensor_link(tensor.name, f"Read all {value.size:,}")]
         return join(spread_picture(spread), [aside(join(rest))] * (spread.read < value.size))
+
+
+def _kernel(row: Mapping[Any, Any]) -> Html:
+    shared = f", for {count(len(row['covers']), 'node')}" * bool(row["shared"])
+    work = [f"{compact(row['flops'])} FLOPs"] if row["flops"] > 0 else []
+    work += [byte_size(int(row["bytes"]))] if row["bytes"] > 0 else []
+    return join(f"{duration(row['time_ms'])} as {row['op']} on {row['device']}{shared}", aside(", ".join(work)))
 
 
 def _title(what: str, name: str) -> Html:

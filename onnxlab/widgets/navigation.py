@@ -14,7 +14,7 @@ from onnxlab.widgets.growing import grown
 from onnxlab.widgets.search import Index
 from onnxlab.widgets.view import View
 
-_MOST_HITS = 50
+_MOST_HITS, _FEW = 50, 12
 
 
 class Host(Protocol):
@@ -72,6 +72,11 @@ class Navigator:
     def _on_go(self, message: Message) -> None:
         self.reveal(message["node"])
         self._host._pick([message["node"]])
+
+    def _on_choose(self, message: Message) -> None:
+        if len(message["nodes"]) <= _FEW:
+            self.reveal(message["nodes"][0])
+        self._host._pick(message["nodes"])
 
     def _on_tensor(self, message: Message) -> None:
         self._host._inspect_tensor(message["name"], None, whole=message["whole"])

@@ -7,8 +7,8 @@ import ipywidgets as w
 
 from onnxlab.draw.markup import Html, heading, line, page, tag
 from onnxlab.errors import OnnxLabError
+from onnxlab.runtime.stopping import StoppedError
 from onnxlab.widgets.controls import button, dispose, row, text
-from onnxlab.widgets.worker import StoppedError
 
 
 class Panel:
@@ -37,20 +37,20 @@ class Panel:
             w.FloatProgress(0, max=1, layout={"flex": "1", "width": "auto"}),
             text(page(line(doing))),
         )
-        halt = button("Stop", "Stop after the present step, and leave the model as it is", press)
+        halt = button("Stop", "Stop, and leave the model as it is", press)
         self._set(self._doing, row(self._bar, halt).add_class("onnxlab-progress"))
 
     def advance(self, fraction: float, doing: str) -> None:
         self._bar.value, self._doing.value = fraction, str(page(line(doing)))
 
-    def fail(self, error: Exception) -> None:
+    def fail(self, error: Exception, *retry: w.Widget | str) -> None:
         if isinstance(error, StoppedError):
             self.show("Stopped", page(line("The model is as it was.")))
             return
         message = tag("div", f"{type(error).__name__}: {error}", class_="onnxlab-error", role="alert")
         trace = tag("details", tag("summary", "Traceback"), tag("pre", "".join(traceback.format_exception(error))))
         expected = isinstance(error, OnnxLabError | OSError)
-        self.show("Failed", page(message, line("The model is as it was."), [trace] * (not expected)))
+        self.show("Failed", page(message, line("The model is as it was."), [trace] * (not expected)), *retry)
 
     def _set(self, *children: w.Widget) -> None:
         old, self.widget.children = self.widget.children, children

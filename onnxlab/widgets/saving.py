@@ -6,7 +6,7 @@ from pathlib import Path
 import ipywidgets as w
 
 from onnxlab.draw.markup import aside, page
-from onnxlab.widgets.controls import WIDE, button, on_enter, row, text
+from onnxlab.widgets.controls import WIDE, button, on_enter, row, text, typed_path
 from onnxlab.widgets.history import History, narrow_type
 
 _SUFFIXES = {"float16": "fp16", "bfloat16": "bf16"}
@@ -18,8 +18,7 @@ def save_form(name: str, hint: str, write: Callable[[Path], None]) -> list[w.Wid
     note, confirmed = text(page()), set[Path]()
 
     def path() -> Path:
-        # "Copy as path" in Windows puts quotes around it.
-        return Path(field.value.strip().strip('"')).expanduser().absolute()
+        return typed_path(field.value)
 
     def ask() -> None:
         confirmed.clear()

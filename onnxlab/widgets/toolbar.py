@@ -1,37 +1,20 @@
 """The buttons above the graph."""
 
-from typing import Protocol
-
 import ipywidgets as w
 
 from onnxlab.draw.numbers import count
 from onnxlab.graph.selection import Selection
 from onnxlab.model import Model
 from onnxlab.transforms.resizes import RESIZE_OPS
+from onnxlab.widgets.actions import Actions
 from onnxlab.widgets.controls import button, row
 from onnxlab.widgets.history import History
+from onnxlab.widgets.running import Runs
 from onnxlab.widgets.steps import NARROW, Step
 
 
-class Commands(Protocol):
-    previews: bool
-
-    def change(self, step: Step) -> None: ...
-    def resize(self) -> None: ...
-    def more(self) -> None: ...
-    def run(self) -> None: ...
-    def profile(self) -> None: ...
-    def compare(self) -> None: ...
-    def autocast(self, dtype: str) -> None: ...
-    def move(self, distance: int) -> None: ...
-    def save(self) -> None: ...
-    def code(self) -> None: ...
-    def history(self) -> None: ...
-    def export(self) -> None: ...
-
-
 class Toolbar:
-    def __init__(self, commands: Commands) -> None:
+    def __init__(self, commands: Actions, runs: Runs) -> None:
         self._commands = commands
         self._chosen: tuple[str, ...] = ()
         self._dtype = w.Dropdown(
@@ -41,6 +24,8 @@ class Toolbar:
         self._cast = button("", "Cast the selected nodes or, with none selected, all", self._press_cast, "primary")
         self._cast.layout.min_width = "164px"  # Its text follows the selection, and must not move the others.
         self._resize = button("Resize…", "Convert the Resizes, or change their mode", commands.resize)
+        self._profile = button("", "Time the selected nodes or, with none selected, the model", runs.profile)
+        self._profile.layout.min_width = "80px"
         self._undo = button("Undo", "Go back one change", lambda: commands.move(-1))
         self._redo = button("Redo", "Make the undone change again", lambda: commands.move(1))
         self._model: Model | None = None
@@ -58,8 +43,8 @@ class Toolbar:
             row(
                 button("Compare", "Measure the error against the reference, and find its cause", commands.compare),
                 button("Autocast", "Search for the fewest nodes to keep in float32", self._press_autocast),
-                button("Run", "Run the model and show its outputs", commands.run),
-                button("Profile", "Time the model and its nodes", commands.profile),
+                button("Run", "Run the model and show its outputs", runs.run),
+                self._profile,
             ),
             row(
                 self._undo,
@@ -77,6 +62,7 @@ class Toolbar:
     def update(self, history: History, selection: Selection, *, busy: bool) -> None:
         self._chosen = tuple(selection._names)
         self._name_cast()
+        self._profile.description = "Profile part" if self._chosen else "Profile"
         if self._model is not history.current.model:
             self._model = history.current.model
             self._resize.layout.display = None if any(node.op in RESIZE_OPS for node in self._model.nodes) else "none"

@@ -7,10 +7,7 @@ from collections.abc import Callable
 from IPython.core.getipython import get_ipython
 
 from onnxlab.runtime.progress import Progress
-
-
-class StoppedError(Exception):
-    """Raised inside the work, at its next report of progress."""
+from onnxlab.runtime.stopping import StoppedError, Stopper
 
 
 def in_kernel() -> bool:
@@ -21,19 +18,25 @@ class Worker:
     """One job at a time. Outside a kernel, and in Colab, which drops updates from other threads, a job blocks."""
 
     def __init__(self, show: Progress) -> None:
-        self._show, self._stop = show, threading.Event()
+        self._show, self._stop, self._stopper = show, threading.Event(), Stopper()
         self._thread: threading.Thread | None = None
 
     def start(self, job: Callable[[Progress], None]) -> None:
+        def work() -> None:
+            with self._stopper.watching():
+                job(self._report)
+
         self._stop.clear()
+        self._stopper = Stopper()
         if not in_kernel() or "google.colab" in sys.modules:
-            job(self._report)
+            work()
             return
-        self._thread = threading.Thread(target=job, args=(self._report,), name="onnxlab", daemon=True)
+        self._thread = threading.Thread(target=work, name="onnxlab", daemon=True)
         self._thread.start()
 
     def stop(self) -> None:
         self._stop.set()
+        self._stopper.stop()
 
     def stop_and_wait(self) -> None:
         if self._thread is not None and self._thread is not threading.current_thread():

@@ -1,0 +1,67 @@
+"""Where the explorer runs a model, and on what."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from onnxlab.errors import InputError
+from onnxlab.model import Model
+from onnxlab.precision.samples import Inputs
+from onnxlab.runtime.devices import DeviceSpec, find_device
+from onnxlab.runtime.generate import GENERATED_NOTE, generate
+from onnxlab.runtime.inputs import Sample, prepare
+
+
+class Conditions:
+    def __init__(self, model: Model, inputs: Inputs | None, device: DeviceSpec) -> None:
+        self.use_device(device)
+        self._passed = list(inputs) if isinstance(inputs, Iterator) else inputs  # Every button reads them again.
+        self.file: Path | None = None
+        self.sizes: dict[str, int] = {}
+        """Of open dimensions. With any, inputs are generated."""
+        if (sample := _first(self._passed)) is not None:
+            prepare(model._ir, sample)
+
+    def use_device(self, device: DeviceSpec) -> None:
+        self.device_name, self.device = find_device(device).name, device
+
+    def use_inputs(self, model: Model, file: Path | None, sizes: Mapping[str, int]) -> None:
+        """With neither, those passed to `explore` serve again. A file that does not fit changes nothing."""
+        if file is not None:
+            prepare(model._ir, file)
+        self.file, self.sizes = file, {} if file else dict(sizes)
+
+    def inputs(self, model: Model) -> Inputs | None:
+        if self.sizes:
+            return generate(model._ir, lambda feeds: model.run(feeds, faithful=False), self.sizes)
+        return self._given(model)
+
+    def sample(self, model: Model) -> Sample | None:
+        return _first(self.inputs(model))
+
+    @property
+    def notes(self) -> list[str]:
+        """What a result cannot know of its inputs."""
+        sizes = ", ".join(f"{name} = {size}" for name, size in self.sizes.items())
+        return [f"With {sizes}. {GENERATED_NOTE}"] * bool(sizes)
+
+    def source(self, model: Model) -> str:
+        if self.sizes or self._given(model) is None:
+            return "generated"
+        return "yours" if self.file is None else self.file.name
+
+    def _given(self, model: Model) -> Inputs | None:
+        """Generated ones serve once a change, such as an extract, has given the model other inputs."""
+        given = self.file or self._passed
+        try:
+            if (sample := _first(given)) is not None:
+                prepare(model._ir, sample)
+        except InputError:
+            return None
+        return given
+
+
+def _first(inputs: Inputs | None) -> Sample | None:
+    if isinstance(inputs, list | tuple) and inputs and isinstance(inputs[0], Mapping | str | os.PathLike):
+        return inputs[0]
+    return inputs  # type: ignore[return-value]

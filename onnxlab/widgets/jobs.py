@@ -1,0 +1,35 @@
+"""One piece of long work at a time, with its progress or its failure in the panel."""
+
+from collections.abc import Callable, Sequence
+
+import ipywidgets as w
+
+from onnxlab.runtime.progress import Progress
+from onnxlab.widgets.panel import Panel
+from onnxlab.widgets.worker import Worker
+
+Parts = Sequence[w.Widget | str]
+
+
+class Jobs:
+    def __init__(self, on_busy: Callable[[], None]) -> None:
+        self.panel, self.busy, self._on_busy = Panel(), False, on_busy
+        self.worker = Worker(self.panel.advance)
+
+    def start(self, doing: str, work: Callable[[Progress], None], retry: Callable[[], Parts] = tuple) -> None:
+        """`retry` makes the controls to show below a failure."""
+
+        def job(progress: Progress) -> None:
+            try:
+                work(progress)
+            except Exception as error:  # Anything else would vanish with the thread.
+                self.panel.fail(error, *retry())
+            finally:
+                self.busy = False
+                self._on_busy()
+
+        if not self.busy:  # A second click can be on its way before the buttons are disabled.
+            self.busy = True
+            self._on_busy()
+            self.panel.begin(doing, self.worker.stop)
+            self.worker.start(job)
