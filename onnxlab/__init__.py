@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from onnxlab.infer.rules import elementwise, register_op
     from onnxlab.infer.tensor_type import TensorType
     from onnxlab.model import Model, infer_function, load
-    from onnxlab.precision.autocast import autocast
+    from onnxlab.fixing.autocast import autocast
     from onnxlab.precision.compare import compare
     from onnxlab.runtime.survey import devices
     from onnxlab.transforms.cast_resize_io import cast_resize_io_in_place as cast_resize_io
@@ -47,7 +47,7 @@ _HOMES = {
     "Model": "model:Model",
     "Selection": "graph.selection:Selection",
     "TensorType": "infer.tensor_type:TensorType",
-    "autocast": "precision.autocast:autocast",
+    "autocast": "fixing.autocast:autocast",
     "cast_resize_io": "transforms.cast_resize_io:cast_resize_io_in_place",
     "compare": "precision.compare:compare",
     "devices": "runtime.survey:devices",

@@ -5,7 +5,7 @@ import textwrap
 from onnxlab.draw.numbers import amount, count, error_text
 from onnxlab.examples import transformer_block
 from onnxlab.graph.summary import summary
-from onnxlab.precision.autocast import autocast
+from onnxlab.fixing.autocast import autocast
 from onnxlab.precision.compare import compare
 
 

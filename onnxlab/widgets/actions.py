@@ -11,7 +11,7 @@ from onnxlab.difference.result import Diff, diff
 from onnxlab.draw.markup import aside, first, line, page, tag
 from onnxlab.draw.numbers import count
 from onnxlab.errors import InputError
-from onnxlab.precision.autocast import autocast
+from onnxlab.fixing.autocast import autocast
 from onnxlab.precision.compare import compare
 from onnxlab.runtime.progress import Progress
 from onnxlab.transforms.resizes import RESIZE_OPS

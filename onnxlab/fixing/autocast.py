@@ -17,7 +17,7 @@ from onnxlab.model import Model, Source, load
 from onnxlab.precision.caveats import caveats
 from onnxlab.precision.judge import Judge, Metric
 from onnxlab.precision.samples import Inputs
-from onnxlab.precision.search import Search
+from onnxlab.fixing.search import Search
 from onnxlab.runtime.devices import CPU, DeviceSpec, find_device
 from onnxlab.runtime.failures import frees_sessions
 from onnxlab.runtime.generate import GENERATED_NOTE
