@@ -8,11 +8,11 @@ from onnxlab.errors import DeviceError, InferenceError, InputError, LoadError, O
 if TYPE_CHECKING:
     from onnxlab import examples
     from onnxlab.difference.result import diff
+    from onnxlab.fixing.autocast import autocast
     from onnxlab.graph.selection import Selection
     from onnxlab.infer.rules import elementwise, register_op
     from onnxlab.infer.tensor_type import TensorType
     from onnxlab.model import Model, infer_function, load
-    from onnxlab.fixing.autocast import autocast
     from onnxlab.precision.compare import compare
     from onnxlab.runtime.survey import devices
     from onnxlab.transforms.cast_resize_io import cast_resize_io_in_place as cast_resize_io

@@ -272,8 +272,9 @@ class Model:
 
         A vertex has `op`, `domain`, `scope`, the `dtype` of its first output, and a `role`: `"constant"`, `"shape"`
         (it depends on shapes alone) or `"data"`. Its `weights` map the constants that it reads to their `shape`,
-        `nbytes` and, for up to four, `values`. An edge has `tensors`. `graph["inputs"]` and `graph["outputs"]` map the
-        model's own to their `dtype`, declared `shape`, and the `nodes` that read or write them.
+        `dtype`, `nbytes` and, for up to four, `values`. An edge has `tensors`. `graph["inputs"]` and `graph["outputs"]`
+        map the model's own to their `dtype`, the `containers` around that (`seq`, `optional`), their declared `shape`,
+        and the `nodes` that read or write them.
         """
         return to_network(self._catalog)
 
@@ -282,7 +283,7 @@ class Model:
         from onnxlab.draw.figure import plot_graph
 
         def type_of(name: str) -> tuple[str, Shape | None]:
-            return self.tensor(name)._type_so_far[0], self.tensor(name).shape
+            return self.tensor(name)._type_name, self.tensor(name).shape
 
         return plot_graph(self.to_networkx(), ax=ax, types=type_of)
 

@@ -23,6 +23,7 @@ function scene(height: number, boxes: Box[], rest: Partial<Scene> = {}): Scene {
     colourings: [],
     colouring: "",
     shapes: false,
+    hidden: 0,
   };
   return { width: 400, height, boxes, ...plain, focus: null, anchor: null, ...rest };
 }

@@ -62,7 +62,8 @@ export function colourButtons({ colourings, colouring }: Scene, send: Send): HTM
   });
 }
 
-export function legend(scene: Scene): HTMLElement[] {
+/** Without `send`, what is hidden cannot be shown. */
+export function legend(scene: Scene, send?: Send): HTMLElement[] {
   const keys = scene.legend.map(([meaning, fill]) => {
     const swatch = html("i", {});
     swatch.style.background = fill;
@@ -70,5 +71,9 @@ export function legend(scene: Scene): HTMLElement[] {
   });
   const skips = scene.lines.some((line) => line.is_skip);
   const skip = skips ? [html("span", {}, [html("i", { class: "onnxlab-skip" }), "skip path"])] : [];
-  return [html("b", {}, [scene.title]), ...keys, ...skip];
+  const words = `${scene.hidden.toLocaleString("en")} shape node${scene.hidden > 1 ? "s" : ""} hidden`;
+  const show = () => send?.({ type: "shapes", shown: true });
+  const hint = send ? button(words, "Show them (S)", show) : html("span", {}, [words]);
+  hint.classList.add("onnxlab-hidden");
+  return [html("b", {}, [scene.title]), ...keys, ...skip, ...(scene.hidden ? [hint] : [])];
 }

@@ -5,9 +5,10 @@ import { colourButtons, legend, menu, zoomButtons } from "./controls";
 import controlStyle from "./controls.css";
 import { crumbs } from "./crumbs";
 import { html } from "./dom";
+import { holdKeys } from "./focus";
 import { listen } from "./gestures";
 import graphStyle from "./graph.css";
-import { keySheet, listenToKeys, shield } from "./keys";
+import { keySheet, listenToKeys } from "./keys";
 import { followLinks } from "./links";
 import { minimap } from "./minimap";
 import panelStyle from "./panels.css";
@@ -41,7 +42,7 @@ export function mount(el: HTMLElement, scene: Scene, send: Send, live: boolean):
   const notice = html("div", { class: "onnxlab-notice onnxlab-card", role: "status", hidden: "" });
   const surround = () => {
     colours.replaceChildren(...colourButtons(stage.scene, send));
-    keys.replaceChildren(...legend(stage.scene));
+    keys.replaceChildren(...legend(stage.scene, live ? send : undefined));
   };
 
   el.classList.add("onnxlab-graph", "tex2jax_ignore", "mathjax_ignore");
@@ -58,12 +59,11 @@ export function mount(el: HTMLElement, scene: Scene, send: Send, live: boolean):
   const frame = () => el.closest(".onnxlab") ?? el;
   listen(stage, send);
   listenToKeys(stage, send, possible);
-  shield(frame, closed.signal);
+  holdKeys(frame, stage.element, !live, closed.signal);
   followLinks(frame, send, closed.signal);
   const hideSheet = () => sheet.toggleAttribute("hidden", true);
   for (const element of [sheet, stage.element]) element.addEventListener("pointerdown", hideSheet);
   stage.element.addEventListener("keydown", (event) => event.key === "Escape" && hideSheet());
-  colours.addEventListener("click", () => stage.element.focus({ preventScroll: true }));
   const observer = new ResizeObserver(() => {
     if (!stage.measure() || el.hasAttribute("data-onnxlab-drawn")) return;
     el.setAttribute("data-onnxlab-drawn", "");

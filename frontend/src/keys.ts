@@ -66,16 +66,3 @@ function move(stage: Stage, send: Send, { key, shiftKey }: KeyboardEvent): boole
   }
   return true;
 }
-
-/**
- * Jupyter takes single keys for its cells, such as D, D to delete one, unless an element around the focus forbids it.
- * It reads that mark after this listener has run, so Ctrl-S and Shift-Enter can be left to it.
- */
-export function shield(frame: () => Element, signal: AbortSignal): void {
-  const decide = (event: KeyboardEvent) => {
-    const isJupyters = event.ctrlKey || event.metaKey || (event.shiftKey && event.key === "Enter");
-    const isTyping = event.target instanceof Element && event.target.matches("input, textarea");
-    frame().toggleAttribute("data-lm-suppress-shortcuts", isTyping || !isJupyters);
-  };
-  window.addEventListener("keydown", decide, { capture: true, signal });
-}

@@ -10,8 +10,6 @@ export function followLinks(frame: () => Element, send: Send, signal: AbortSigna
     if (node !== undefined) send({ type: "go", node });
     else if (nodes !== undefined) send({ type: "choose", nodes: JSON.parse(nodes) });
     else if (tensor !== undefined) send({ type: "tensor", name: tensor, whole: whole !== undefined });
-    // The link is about to go, and keys that then reached Jupyter would edit the notebook.
-    frame().querySelector<HTMLElement>(".onnxlab-stage")?.focus({ preventScroll: true });
   };
   document.addEventListener("click", follow, { signal });
 }

@@ -43,6 +43,8 @@ export interface Scene {
   colourings: string[];
   colouring: string;
   shapes: boolean;
+  /** How many nodes that compute shapes are left out. */
+  hidden: number;
   /** From the whole model to the group that the scene shows. */
   trail: Crumb[];
   /** Whether it shows only a neighbourhood in that group. */

@@ -48,7 +48,8 @@ export class Search {
       row.append(html("b", {}, [op]), html("span", {}, [html("bdi", {}, [name])]));
       return row;
     });
-    const tally = found.text.trim() ? `${found.total.toLocaleString("en")} found` : HINT;
+    const none = found.text.trim() ? `None found. ${HINT}` : HINT;
+    const tally = found.total ? `${found.total.toLocaleString("en")} found` : none;
     const take = button("Select all", "Shift-Enter", () => this.take());
     take.classList.add("onnxlab-take");
     const all = this.canTake && found.total ? [take] : [];

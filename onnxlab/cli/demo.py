@@ -4,8 +4,8 @@ import textwrap
 
 from onnxlab.draw.numbers import amount, count, error_text
 from onnxlab.examples import transformer_block
-from onnxlab.graph.summary import summary
 from onnxlab.fixing.autocast import autocast
+from onnxlab.graph.summary import summary
 from onnxlab.precision.compare import compare
 
 

@@ -13,9 +13,9 @@ _SIGNS = {"added": "+", "removed": "−", "changed": "~", "retyped": "t"}
 # Tints of Okabe and Ito's palette, which also differ in lightness.
 _TONES = {
     "added": Tone("+ added", "#8fd9c0"),
-    "removed": Tone("− removed", "#b8480a", "#ffffff"),
-    "changed": Tone("~ changed", "#f8d06a"),
-    "retyped": Tone("t retyped", "#b9dff6"),
+    "removed": Tone("− removed (gone)", "#b8480a", "#ffffff"),
+    "changed": Tone("~ changed (edit)", "#f8d06a"),
+    "retyped": Tone("t retyped (type)", "#b9dff6"),
 }
 _SEVERAL, _SAME = Tone("several kinds", "#dba9c8"), Tone("same", GREY)
 _WORDS = {"added": "added", "removed": "gone", "changed": "edit", "retyped": "type"}

@@ -10,6 +10,7 @@ from onnxlab.draw.numbers import amount, brief_shape, count
 from onnxlab.draw.outline import Item, Outline, Wire, node_id
 from onnxlab.draw.phases import phases
 from onnxlab.graph.bulk import in_bulk
+from onnxlab.graph.elements import type_name
 from onnxlab.graph.network import Network
 from onnxlab.graph.order import sorted_knots
 from onnxlab.graph.scopes import FUNCTION, Scope, common_scope
@@ -153,7 +154,8 @@ def _is_in_function(scope: Scope) -> bool:
 
 
 def _end_type(end: dict[str, Any]) -> str:
-    return str(end["dtype"]) if end["shape"] is None else f"{end['dtype']} {brief_shape(end['shape'], 12)}"
+    name = type_name(end["dtype"], end["containers"])
+    return name if end["shape"] is None else f"{name} {brief_shape(end['shape'], 12)}"
 
 
 def _weight_shape(node: dict[str, Any]) -> str:

@@ -3,6 +3,7 @@
 import bisect
 import colorsys
 import math
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -54,6 +55,7 @@ _FLOATS = {
     "bfloat16": ("bf16", Tone("bfloat16", "#9bdcc6")),
 }
 _MIXED, _OTHER = Tone("mixed", "#f7f2b2"), Tone("other", GREY)
+_QUANTIZED = Tone("8 bits or fewer", "#f4b08e")
 
 _ERROR_STEPS = (1e-3, 1e-2, 1e-1)
 _ERRORS = (
@@ -81,13 +83,23 @@ def dtype_overlay(network: Network) -> Overlay:
         nodes = list(map(network.nodes.__getitem__, names))
         dtypes = {node["dtype"] for node in nodes if node["role"] == "data" and node["op"] != "Cast"}
         dtypes = dtypes or {node["dtype"] for node in nodes}
-        floats = [entry for dtype, entry in _FLOATS.items() if dtype in dtypes]
+        if len(nodes) > 1:  # The weights of a quantized layer are often its only narrow tensors.
+            weights = (weight for node in nodes for weight in node["weights"].values())
+            dtypes |= {weight.dtype for weight in weights if weight.nbytes > 8 and is_quantized(weight.dtype)}
+        narrow = [(short_dtype(dtype), _QUANTIZED) for dtype in sorted(filter(is_quantized, dtypes))]
+        floats = [entry for dtype, entry in _FLOATS.items() if dtype in dtypes] + narrow[:1]
         if not floats:
             return _OTHER, short_dtype(dtypes.pop()) if len(dtypes) == 1 else ""
         text = "+".join(text for text, _ in floats[:2]) + "+" * (len(floats) > 2)
         return floats[0][1] if len(floats) == 1 else _MIXED, text
 
-    return Overlay("Output type", (*(tone for _, tone in _FLOATS.values()), _MIXED, _OTHER), paint, tells_dtype=True)
+    tones = (*(tone for _, tone in _FLOATS.values()), _QUANTIZED, _MIXED, _OTHER)
+    return Overlay("Output type", tones, paint, tells_dtype=True)
+
+
+@cache
+def is_quantized(dtype: str) -> bool:
+    return re.match(r"(u?int|float)[248](_|$)", dtype) is not None
 
 
 def error_overlay(made: Mapping[str, float | None], culprits: Mapping[str, str]) -> Overlay:

@@ -59,7 +59,7 @@ def describe_value(value: Any) -> tuple[str, str]:
         return ("sequence", count(len(value), "item")) if isinstance(value, list) else (type(value).__name__, "")
     type_ = f"{'string' if value.dtype.kind in 'OUS' else value.dtype.name}{shape_text(value.shape)}"
     if value.dtype.kind in "OUSc" or (value.dtype.kind in "iub" and value.size <= 8):
-        return type_, first([str(item)[:80] for item in value.flat[:9]], 8).replace("and 1 more", "…") or "empty"
+        return type_, first([_item_text(item)[:80] for item in value.flat[:9]], 8).replace("and 1 more", "…") or "empty"
     numbers = value if value.dtype.kind in "fiub" else value.astype(np.float32)
     if numbers.size <= 4:
         return type_, ", ".join(amount(float(item)) for item in numbers.flat) or "empty"
@@ -67,6 +67,16 @@ def describe_value(value: Any) -> tuple[str, str]:
     parts = [f"{amount(float(finite.min()))} to {amount(float(finite.max()))}"] if finite.size else []
     tallies = {"NaN": int(np.isnan(numbers).sum()), "inf": int(np.isinf(numbers).sum())}
     return type_, ", ".join(parts + [f"{number:,} {word}" for word, number in tallies.items() if number])
+
+
+def array_page(value: np.ndarray) -> Html:
+    """The values, or the first and last few along each axis."""
+    text = np.array2string(value, max_line_width=200, threshold=200, formatter={"all": _item_text})
+    return tag("pre", text[:20_000])
+
+
+def _item_text(item: object) -> str:
+    return repr(item.decode(errors="replace")) if isinstance(item, bytes) else str(item)
 
 
 def changes_page(records: Sequence[tuple[str, bool, str]]) -> Html:

@@ -35,7 +35,7 @@ def spread_of(array: Array, most: int | None) -> Spread:
     if most is not None and flat.size > most:
         starts = np.linspace(0, flat.size - most // _RUNS, _RUNS).astype(np.int64)
         flat = np.concatenate([flat[start : start + most // _RUNS] for start in starts])
-    counts = dict.fromkeys(("are 0", "are NaN", "are inf", "overflow float16", "vanish in float16"), 0)
+    counts = dict.fromkeys(("zeros", "NaN", "inf", "too large for float16", "too small for float16"), 0)
     low, high = math.inf, -math.inf
     for chunk, finite in _chunks(flat):
         low, high = min(low, float(finite.min(initial=low))), max(high, float(finite.max(initial=high)))
@@ -68,7 +68,7 @@ def _chunks(flat: Array) -> Iterator[tuple[Array, Array]]:
         yield chunk, chunk if (is_finite := np.isfinite(chunk)).all() else chunk[is_finite]
 
 
-def spread_picture(spread: Spread) -> Html:
+def spread_picture(spread: Spread, *, is_sample: bool = False) -> Html:
     """Heights go with the root of the count, so that the outliers that break a cast can be seen."""
     tallest = max(spread.bins, default=1)
     heights = [number and max(1.5, 30 * math.sqrt(number / tallest)) for number in spread.bins]
@@ -81,9 +81,10 @@ def spread_picture(spread: Spread) -> Html:
         preserveAspectRatio="none",
         class_="onnxlab-histogram",
     )
-    middle = f"mean {amount(spread.mean)}, std {amount(spread.deviation)}"
-    axis = tag(
-        "div", (tag("span", text) for text in (amount(spread.low), middle, amount(spread.high))), class_="onnxlab-axis"
+    ends = (
+        (f"≤ {amount(spread.low)}", f"≥ {amount(spread.high)}") if is_sample else map(amount, (spread.low, spread.high))
     )
-    remarks = "; ".join(f"{number:,} {words}" for words, number in spread.counts.items() if number)
-    return join([bars, axis] * bool(spread.bins), aside(remarks) if remarks else "")
+    axis = tag("div", (tag("span", text) for text in ends), class_="onnxlab-axis")
+    middle = f"mean {amount(spread.mean)}, std {amount(spread.deviation)}"
+    remarks = "; ".join(f"{words}: {number:,}" for words, number in spread.counts.items() if number)
+    return join([bars, axis, aside(middle)] * bool(spread.bins), aside(remarks) if remarks else "")

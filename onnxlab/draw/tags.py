@@ -24,6 +24,9 @@ class Tag(NamedTuple):
 
 
 def short_dtype(dtype: str) -> str:
+    if "(" in dtype:
+        container, _, inner = dtype.partition("(")
+        return f"{container[:3]}({short_dtype(inner[:-1])})"
     for long, short in (("uint", "u"), ("int", "i"), ("float", "f"), ("string", "str"), ("complex", "c")):
         dtype = dtype.replace(long, short)
     return dtype[:4].rstrip("_e") if dtype != "bool" else dtype
@@ -37,7 +40,9 @@ def tag_of(slot: Slot, tensors: Sequence[str], types: Types) -> Tag | None:
     more = f" +{len(tensors) - 1}" * (len(tensors) > 1)
     sizes = [] if shape is None else [brief_shape(shape, letters) for letters in (12, 5, 1)]
     texts = [f"{short_dtype(dtype)} {text}{more}" for text in sizes] + [short_dtype(dtype) + more, *sizes[-1:]]
-    if sizes:  # A shape says more than a dtype, which the box's colour or badge tells as well.
+    if "(" in dtype:  # Its shape alone would pass for a tensor's.
+        texts[len(sizes) + 1 :] = [dtype[:3]]
+    elif sizes:  # A shape says more than a dtype, which the box's colour or badge tells as well.
         texts[-2:] = texts[-1], texts[-2]
     tip = "\n".join(f"{name}: {dtype}{shape_text(shape)}" for name, dtype, shape in known)
     fitting = (printable(text) for text in texts if text_width(text, "tag") <= slot.room)

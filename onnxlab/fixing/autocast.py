@@ -10,6 +10,7 @@ import onnx_ir as ir
 from onnxlab.draw.numbers import count, error_text
 from onnxlab.draw.pages import fix_page
 from onnxlab.errors import InputError
+from onnxlab.fixing.search import Search
 from onnxlab.graph.elements import Nodes, dtype_name
 from onnxlab.graph.summary import bytes_by_dtype
 from onnxlab.infer.type_text import FLOATS, LOW
@@ -17,7 +18,6 @@ from onnxlab.model import Model, Source, load
 from onnxlab.precision.caveats import caveats
 from onnxlab.precision.judge import Judge, Metric
 from onnxlab.precision.samples import Inputs
-from onnxlab.fixing.search import Search
 from onnxlab.runtime.devices import CPU, DeviceSpec, find_device
 from onnxlab.runtime.failures import frees_sessions
 from onnxlab.runtime.generate import GENERATED_NOTE

@@ -1,6 +1,6 @@
 """Read-only views of a model's nodes and tensors."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any, Protocol
@@ -23,6 +23,7 @@ class Types(Protocol):
     def has_shapes(self) -> bool: ...
     def dtype(self, value: ir.Value) -> ir.DataType | None: ...
     def shape(self, value: ir.Value) -> Shape | None: ...
+    def containers(self, value: ir.Value) -> list[str]: ...
 
 
 def plain_shape(shape: ir.Shape | None) -> Shape | None:
@@ -33,6 +34,11 @@ def dtype_name(dtype: ir.DataType | None) -> str:
     if dtype is None or dtype is ir.DataType.UNDEFINED:
         return "?"
     return "string" if dtype is ir.DataType.STRING else dtype.numpy().name
+
+
+def type_name(dtype: str, containers: Sequence[str]) -> str:
+    """`float32` for a tensor, and `seq(float32)` for a sequence of them."""
+    return "(".join([*containers, dtype]) + ")" * len(containers)
 
 
 def shape_text(shape: Shape | None) -> str:
@@ -98,10 +104,14 @@ class Tensor:
         return plain_shape(self._value.shape)
 
     @property
+    def _type_name(self) -> str:
+        return type_name(dtype_name(self._types.dtype(self._value)), self._types.containers(self._value))
+
+    @property
     def _type_so_far(self) -> tuple[str, Shape | None]:
-        """The dtype's name, and the shape without waiting for inference."""
+        """The type's name, and the shape without waiting for inference."""
         is_quick = self._types.has_shapes or constant_of(self._value) is not None
-        return dtype_name(self._types.dtype(self._value)), self.shape if is_quick else self._declared_shape
+        return self._type_name, self.shape if is_quick else self._declared_shape
 
     @property
     def value(self) -> Array | None:
@@ -116,7 +126,7 @@ class Tensor:
         return hash(self._value)
 
     def __repr__(self) -> str:
-        return f"<Tensor {self.name!r}: {dtype_name(self._types.dtype(self._value))}{shape_text(self.shape)}>"
+        return f"<Tensor {self.name!r}: {self._type_name}{shape_text(self.shape)}>"
 
 
 class Node:

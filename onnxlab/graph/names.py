@@ -47,12 +47,17 @@ def proto_bodies(model: onnx.ModelProto) -> list[Body]:
     return found
 
 
-def make_names_unique(model: onnx.ModelProto) -> None:
-    """Give every node and tensor a name of its own, in place. The main graph has first claim on a name."""
+def make_names_unique(model: onnx.ModelProto) -> list[tuple[str, str]]:
+    """Give every node and tensor a name of its own, in place. The main graph has first claim on a name.
+
+    Gives each node that writes a tensor which its own graph has defined already, with that tensor's old name.
+    """
     bodies = proto_bodies(model)
+    clashes: list[tuple[onnx.NodeProto, str]] = []
     written = (name for body in bodies for node in body.node for name in node.output if name)
     defined = [*(name for body in bodies for name in _sources(body)), *written]
     if "" in defined or len(set(defined)) < len(defined):
+        clashes = [clash for body in bodies for clash in _clashes(body)]
         tensors = _TensorNames(name for body in bodies for name in _mentioned(body))
         for root in bodies[: 1 + len(model.functions)]:
             tensors.visit(root, ChainMap())
@@ -65,6 +70,16 @@ def make_names_unique(model: onnx.ModelProto) -> None:
         elif node.name in claimed:
             node.name = fresh(node.name)
         claimed.add(node.name)
+    return [(node.name, tensor) for node, tensor in clashes]
+
+
+def _clashes(body: Body) -> Iterator[tuple[onnx.NodeProto, str]]:
+    defined = set(_sources(body))
+    for node in body.node:
+        for name in filter(None, node.output):
+            if name in defined:
+                yield node, name
+            defined.add(name)
 
 
 def _sources(body: Body) -> list[str]:

@@ -8,7 +8,18 @@ import onnx_ir as ir
 
 from onnxlab.graph.bulk import in_bulk
 from onnxlab.graph.elements import Catalog, dtype_name, plain_shape
-from onnxlab.graph.walk import RANDOM_OPS, all_nodes, bodies, constant_of, fed_inputs, is_op, name_of, read_values
+from onnxlab.graph.walk import (
+    RANDOM_OPS,
+    all_nodes,
+    bodies,
+    constant_of,
+    fed_inputs,
+    handed_values,
+    is_op,
+    name_of,
+    origin,
+    read_values,
+)
 
 if TYPE_CHECKING:
     Network = nx.DiGraph[str]
@@ -24,6 +35,7 @@ class Weight(NamedTuple):
     nbytes: int
     values: tuple[float, ...] | None = None
     """Of a constant with at most four real numbers, which the node reads as it is."""
+    dtype: str = "?"
 
 
 @in_bulk()
@@ -49,8 +61,9 @@ def to_network(catalog: Catalog) -> Network:
             weights=weights,
         )
     edges: dict[tuple[str, str], tuple[str, ...]] = {}
+    handed = handed_values(model)
     for node in nodes:
-        for value in _sources(node):
+        for value in dict.fromkeys(origin(value, handed) for value in _sources(node)):
             if (producer := value.producer()) is not None:
                 edge = name_of(producer), name_of(node)
                 edges[edge] = (*edges.get(edge, ()), name_of(value))
@@ -58,10 +71,15 @@ def to_network(catalog: Catalog) -> Network:
 
     def describe(value: ir.Value, touching: list[ir.Node | None]) -> dict[str, Any]:
         names = [name_of(node) for node in touching if node is not None]
-        return {"dtype": dtype_name(value.dtype), "shape": plain_shape(value.shape), "nodes": names}
+        type_ = {"dtype": dtype_name(value.dtype), "containers": tuple(catalog.types.containers(value))}
+        return type_ | {"shape": plain_shape(value.shape), "nodes": names}
+
+    def readers(value: ir.Value) -> list[ir.Node | None]:
+        aliases = [value, *(inner for inner in handed if origin(inner, handed) is value)]
+        return [*dict.fromkeys(node for alias in aliases for node in alias.consumers())]
 
     network.graph["name"] = model.graph.name or ""
-    network.graph["inputs"] = {name_of(v): describe(v, [*v.consumers()]) for v in fed_inputs(model.graph)}
+    network.graph["inputs"] = {name_of(v): describe(v, readers(v)) for v in fed_inputs(model.graph)}
     network.graph["outputs"] = {name_of(v): describe(v, [v.producer()]) for v in model.graph.outputs}
     return network
 
@@ -77,14 +95,13 @@ def _weights(node: ir.Node, passed: dict[ir.Node | None, dict[str, Weight]]) -> 
                 if tensor.size <= 4 and "COMPLEX" not in tensor.dtype.name
                 else None
             )
-            yield name_of(value), Weight(tuple(tensor.shape.numpy()), tensor.nbytes, values)
+            yield name_of(value), Weight(tuple(tensor.shape.numpy()), tensor.nbytes, values, dtype_name(tensor.dtype))
 
 
 def _sources(node: ir.Node) -> Iterator[ir.Value]:
     """What `node` waits for: its inputs, and the results of its subgraphs."""
-    values = [value for value in node.inputs if value is not None]
-    values += [value for _, body in bodies(node) for value in body.outputs]
-    yield from dict.fromkeys(values)
+    yield from filter(None, node.inputs)
+    yield from (value for _, body in bodies(node) for value in body.outputs)
 
 
 def _role(node: ir.Node, roles: dict[ir.Node | None, str]) -> str:

@@ -19,6 +19,8 @@ from onnxlab.graph.weights import adopt_weights
 PROTOBUF_LIMIT = 2**31 - 2**26
 """Bytes of weights that fit in one protobuf message, leaving room for the graph."""
 
+CLASHES = "onnxlab.clashes"
+"""On a model as it was read: the nodes that wrote a tensor a second time. No copy has them."""
 TRAINING = "onnxlab.training_info"
 """The key in `graph.meta` of the serialized training infos."""
 
@@ -55,8 +57,9 @@ def from_proto(proto: onnx.ModelProto, folder: Path | None = None, shelf: Shelf 
         if type_.HasField("map_type"):  # scikit-learn's classifiers end in one.
             hidden = type_.map_type.SerializeToString().hex()
             type_.opaque_type.domain, type_.opaque_type.name = _MAP_DOMAIN, hidden
-    make_names_unique(proto)
+    clashes = make_names_unique(proto)
     model = ir.serde.deserialize_model(proto)
+    model.meta[CLASHES] = clashes
     model.graph.meta[TRAINING] = [info.SerializeToString() for info in proto.training_info]
     adopt_weights(model, folder, shelf or {})
     return model

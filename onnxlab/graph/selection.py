@@ -12,7 +12,7 @@ import onnx_ir as ir
 from onnxlab.errors import InputError, suggestion
 from onnxlab.graph.elements import Catalog, Node, Nodes
 from onnxlab.graph.scopes import in_scope, matches
-from onnxlab.graph.walk import all_nodes, bodies, name_of, read_values
+from onnxlab.graph.walk import all_nodes, bodies, handed_values, name_of, origin, read_values
 
 _SHOWN = 12
 
@@ -119,9 +119,10 @@ def _warn_of_typos(ops: list[str], present: set[str]) -> None:
 
 def _dependencies(model: ir.Model) -> Iterator[tuple[ir.Node, ir.Node]]:
     """Pairs of a node and one that needs it. A call or a Loop needs the results of its body."""
+    handed = handed_values(model)
     for node in all_nodes(model):
         function = model.functions.get(node.op_identifier())
         inner = [body for _, body in bodies(node)] + ([] if function is None else [function.graph])
         for value in (*read_values(node), *(value for body in inner for value in body.outputs)):
-            if (source := value.producer()) is not None:
+            if (source := origin(value, handed).producer()) is not None:
                 yield source, node

@@ -62,6 +62,24 @@ def read_values(node: ir.Node) -> list[ir.Value]:
     return list(dict.fromkeys(values))
 
 
+def handed_values(model: ir.Model) -> dict[ir.Value, ir.Value]:
+    """For each input of a Loop's, a Scan's or a SequenceMap's body, the outer value that it starts from."""
+    return {
+        inner: outer
+        for node in all_nodes(model)
+        for _, body in bodies(node)
+        for inner, outer in zip(reversed(body.inputs), reversed(node.inputs), strict=False)  # Scan 8 has one more.
+        if outer is not None
+    }
+
+
+def origin(value: ir.Value, handed: Mapping[ir.Value, ir.Value]) -> ir.Value:
+    """`value` or, for a body's input, what it starts from outside."""
+    while value in handed:
+        value = handed[value]
+    return value
+
+
 def fed_inputs(graph: ir.Graph) -> list[ir.Value]:
     """The inputs that a caller must supply: old exporters list the weights among them too."""
     return [value for value in graph.inputs if not value.is_initializer()]

@@ -10,7 +10,7 @@ from onnxlab.graph.walk import constant_of
 from onnxlab.infer import facts
 from onnxlab.infer.dtypes import ValueTypes, infer_types
 from onnxlab.infer.schemas import Signatures
-from onnxlab.infer.type_text import element
+from onnxlab.infer.type_text import containers, element
 
 if TYPE_CHECKING:
     from onnxlab.infer.analysis import Analysis
@@ -38,6 +38,9 @@ class LazyTypes:
 
     def dtype(self, value: ir.Value) -> ir.DataType | None:
         return element(self._types.get(value))
+
+    def containers(self, value: ir.Value) -> list[str]:
+        return containers(self._types.get(value))
 
     def shape(self, value: ir.Value) -> Shape | None:
         if (tensor := constant_of(value)) is not None:

@@ -114,7 +114,22 @@ def by_onnx(node: ir.Node, proto: onnx.NodeProto, opsets: Mapping[str, int]) -> 
     results = [facts.of_proto(value.name, found.get(name_of(value))) for value in node.outputs]
     if is_op(node, "Reshape") and node.inputs[0] is not None:
         _require_same_size(node.inputs[0], results[0])
+    if is_op(node, "Conv", "ConvTranspose"):
+        _require_channels(node)
     return results
+
+
+def _require_channels(node: ir.Node) -> None:
+    """ONNX's inference lets this pass."""
+    given, kernel = (None if fact is None else facts.shape_of(fact) for fact in [*node.inputs, None, None][:2])
+    if not kernel or len(kernel) < 2 or not isinstance(kernel[0], int) or not isinstance(kernel[1], int):
+        return
+    group = node.attributes.get_int("group", 1)
+    if group < 1 or kernel[0] % group:
+        raise InferenceError(f"Its weights, {shape_text(kernel)}, do not divide into {group} groups.")
+    wanted = kernel[1] * group if node.op_type == "Conv" else kernel[0]
+    if given and len(given) > 1 and isinstance(given[1], int) and given[1] != wanted:
+        raise InferenceError(f"With group={group} its weights take {wanted} channels, and its input has {given[1]}.")
 
 
 def _require_same_size(source: Fact, result: Fact) -> None:

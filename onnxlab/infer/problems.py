@@ -9,7 +9,7 @@ import onnx
 import onnx_ir as ir
 
 from onnxlab.graph.order import cycles, is_loose
-from onnxlab.graph.proto import Shelf, to_proto
+from onnxlab.graph.proto import CLASHES, Shelf, to_proto
 from onnxlab.graph.walk import all_graphs, all_nodes, name_of, read_values
 
 if TYPE_CHECKING:
@@ -39,13 +39,22 @@ def find_problems(model: ir.Model, analysis: "Analysis") -> list[Problem]:
     found += [problem for graph in all_graphs(model) for problem in _wiring(graph)]
     found += _interface(model.graph)
     position = {name_of(node): index for index, node in enumerate(all_nodes(model))}
-    return sorted(found or _ask_checker(model), key=lambda problem: position.get(problem.node, -1))
+    found = (found or _ask_checker(model)) + _clashes(model)
+    return sorted(found, key=lambda problem: position.get(problem.node, -1))
 
 
 def new_problems(before: Iterable[Problem], after: Iterable[Problem]) -> list[Problem]:
     """Those at nodes that had none. An operator of the user's own is theirs to choose."""
     nodes = {problem.node for problem in before}
     return [problem for problem in after if problem.node not in nodes and UNKNOWN not in problem.message]
+
+
+def _clashes(model: ir.Model) -> list[Problem]:
+    mend = "Loading has given each its own name, and a reader takes the latest. Saving keeps that."
+    return [
+        Problem(node, f"Node {node!r}: In the file it writes {tensor!r}, which is defined already. {mend}")
+        for node, tensor in model.meta.get(CLASHES, ())
+    ]
 
 
 def _nearest(value: ir.Value) -> ir.Node | None:

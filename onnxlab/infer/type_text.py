@@ -29,6 +29,11 @@ def element(type_: str | None) -> ir.DataType | None:
     return None if found is None else ir.DataType.__members__.get(found[0].upper())
 
 
+def containers(type_: str | None) -> list[str]:
+    """The `seq` and `optional` around the tensors in `type_`, the outermost first."""
+    return [] if type_ is None else [word for word in type_.split("(") if word in ("seq", "optional")]
+
+
 @cache
 def with_element(type_: str, dtype: ir.DataType) -> str:
     return _ELEMENT.sub(dtype.name.lower(), type_)
@@ -47,6 +52,6 @@ def to_ir(type_: str | None) -> ir.TypeProtocol | None:
     if type_ is None or dtype is None:
         return None
     result: ir.TypeProtocol = ir.TensorType(dtype)
-    for wrapper in reversed(type_.split("(")[:-2]):
+    for wrapper in reversed(containers(type_)):
         result = ir.SequenceType(result) if wrapper == "seq" else ir.OptionalType(result)
     return result

@@ -1,6 +1,6 @@
 """What the buttons that change, compare or save a model do. Work changes the history only once it has succeeded."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
@@ -10,6 +10,7 @@ import ipywidgets as w
 from onnxlab.difference.result import Diff, diff
 from onnxlab.draw.markup import aside, first, line, page, tag
 from onnxlab.draw.numbers import count
+from onnxlab.draw.pages import finding
 from onnxlab.errors import InputError
 from onnxlab.fixing.autocast import autocast
 from onnxlab.precision.compare import compare
@@ -21,7 +22,7 @@ from onnxlab.widgets.findings import diff_list, findings, problem_cards
 from onnxlab.widgets.forms import resize_form, transform_form
 from onnxlab.widgets.history import History, Version, narrow_type
 from onnxlab.widgets.history_list import history_list
-from onnxlab.widgets.jobs import Jobs
+from onnxlab.widgets.jobs import Jobs, Parts
 from onnxlab.widgets.resized import resized
 from onnxlab.widgets.saving import model_name, save_form, stem_of
 from onnxlab.widgets.steps import Step
@@ -36,6 +37,7 @@ class Screen(Protocol):
     def _follow_rename(self, old: str, new: str) -> None: ...
     def _export(self, path: Path, progress: Progress) -> Path: ...
     def _reveal(self, node: str) -> None: ...
+    def _notify(self, text: str) -> None: ...
     def code(self) -> str: ...
 
 
@@ -46,7 +48,7 @@ class Actions:
         self._drafts: dict[str, str] = {}
         self.previews = False
 
-    def change(self, step: Step) -> None:
+    def change(self, step: Step, retry: Callable[[], Parts] = tuple) -> None:
         def work(progress: Progress) -> None:
             before = self._history.current
             version = before.then(step)
@@ -65,25 +67,44 @@ class Actions:
             self._commit(version, progress)
             self._panel.show("Changed", *pictures, changes._repr_html_())
 
-        self._start("Changing the model", work)
+        self._start("Changing the model", work, retry)
 
     def _preview(self, version: Version, pictures: Sequence[w.Widget | str], progress: Progress) -> None:
         def apply(progress: Progress) -> None:
             self._commit(version, progress)
             self._panel.show("Changed", version.model.changes._repr_html_())
 
+        def accept() -> None:
+            self._panel.take_leave()
+            self._screen._end_diff()
+            self._start("Changing the model", apply)
+
+        def discard() -> None:
+            self._screen._end_diff()
+            self._screen._notify("The previewed change was not made.")
+
         found = diff(self._history.current.model, version.model)
         progress(1.0, "Drawing")
         choices = row(
-            button("Apply", "Make this change", partial(self._start, "Changing the model", apply), "primary"),
+            button("Apply", "Make this change", accept, "primary"),
             button("Discard", "Leave the model as it is", self._panel.clear),
         )
-        self.show_diff(found, "Preview: nothing has changed yet", choices, *pictures)
+        self.show_diff(found, "Preview: nothing has changed yet", choices, *pictures, leave=discard)
 
-    def show_diff(self, found: Diff, title: str = "Differences", *first: w.Widget | str) -> None:
+    def show_diff(
+        self, found: Diff, title: str = "Differences", *first: w.Widget | str, leave: Callable[[], None] | None = None
+    ) -> None:
         """On the graph, for as long as the panel lists it."""
-        self._panel.show(title, *first, diff_list(found), leave=self._screen._end_diff)
+        self._panel.show(title, *first, diff_list(found), leave=leave or self._screen._end_diff)
         self._screen._show_diff(found)
+
+    def differences(self) -> None:
+        def work(progress: Progress) -> None:
+            found = diff(self._history.reference, self._history.current.model)
+            progress(1.0, "Drawing")
+            self.show_diff(found, "Differences from the reference")
+
+        self._start("Finding the differences", work)
 
     def history(self) -> None:
         def jump(number: int) -> None:
@@ -115,10 +136,12 @@ class Actions:
 
     def keep(self, nodes: Sequence[str]) -> None:
         def work(progress: Progress) -> None:
-            self._commit(self._history.keeping(nodes), progress)
+            version = self._history.keeping(nodes)
+            losses = self._history.losses(version)
+            self._commit(version, progress)
             names = list(dict.fromkeys(nodes))
             done = line(tag("b", f"{count(len(names), 'node')} kept in float32. "), "Compare again to prove it.")
-            self._panel.show("Changed", page(done, aside(first(names, 8))))
+            self._panel.show("Changed", page(done, map(finding, losses), aside(first(names, 8))))
 
         self._start("Casting again", work)
 
@@ -135,10 +158,10 @@ class Actions:
                 keep=start.model.select(op=RESIZE_OPS) if widened else None,
                 progress=progress,
             )
-            self._commit(
-                Version(fix.model, Step("cast", (dtype,)).keeping(fix.kept).fitted(start.model), start), progress
-            )
-            self._panel.show("Autocast", fix._repr_html_(), page(map(aside, self._conditions.notes)))
+            version = Version(fix.model, Step("cast", (dtype,)).keeping(fix.kept).fitted(start.model), start)
+            notes = page(map(finding, self._history.losses(version)), map(aside, self._conditions.notes))
+            self._commit(version, progress)
+            self._panel.show("Autocast", fix._repr_html_(), notes)
 
         self._start("Searching for a fix", work)
 
@@ -193,11 +216,13 @@ class Actions:
 
     def export(self) -> None:
         def work(path: Path, progress: Progress) -> None:
-            self._panel.show("Exported", page(line(str(self._screen._export(path, progress)))))
+            written = self._screen._export(path, progress)
+            self._panel.show("Exported", page(line(str(written))), leave=self._panel.take_leave())
 
         hint = "End the name in .svg or .png for what is open now, or in .html for a page that explores it all. "
         name = f"{stem_of(self._history)}.html"
-        self._panel.show("Export", *save_form(name, hint, lambda path: self._start("Exporting", partial(work, path))))
+        form = save_form(name, hint, lambda path: self._start("Exporting", partial(work, path), stays=True))
+        self._panel.show("Export", *form, leave=self._panel.take_leave())
 
     def _commit(self, version: Version, progress: Progress) -> None:
         progress(1.0, "Drawing")  # The last chance to stop.

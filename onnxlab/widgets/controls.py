@@ -8,6 +8,8 @@ import ipywidgets as w
 from onnxlab.draw.markup import Html
 
 WIDE = {"flex": "1", "width": "auto", "min_width": "90px"}
+FIRST = "onnxlab-first"
+"""The class of a field that takes the focus when its form opens."""
 
 
 def button(text: str, tip: str, press: Callable[[], object], style: str = "") -> w.Button:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from onnxlab.difference.result import Diff
 from onnxlab.draw.markup import Html
 from onnxlab.draw.operators import operator_overlay
-from onnxlab.draw.overlays import Overlay, dtype_overlay, placement_overlay, time_overlay
+from onnxlab.draw.overlays import Overlay, dtype_overlay, is_quantized, placement_overlay, time_overlay
 from onnxlab.graph.elements import Node, Shape
 from onnxlab.widgets.history import Version
 from onnxlab.widgets.inspector import Inspector
@@ -32,7 +32,8 @@ class Depiction:
     @property
     def first_colouring(self) -> str:
         """By dtype, a model of one float type would have one colour."""
-        floats = {node["dtype"] for node in self.network.nodes.values() if "float" in node["dtype"]}
+        dtypes = {node["dtype"] for node in self.network.nodes.values()}
+        floats = {dtype for dtype in dtypes if "float" in dtype or is_quantized(dtype)}
         return "op" if floats <= {"float32"} else "dtype"
 
     def type_of(self, tensor: str) -> tuple[str, Shape | None] | None:
@@ -40,6 +41,9 @@ class Depiction:
 
     def inspector(self, *, reads_weights: bool = True) -> Inspector:
         return replace(self._inspector, reads_weights=reads_weights)
+
+    def read_whole(self, weight: str) -> None:
+        self._inspector = replace(self._inspector, whole=weight)
 
     def node(self, vertex: str, *, reads_weights: bool = True) -> tuple[Inspector, Node]:
         """A vertex's node, and who can describe it: one that was removed is in the other model."""

@@ -150,18 +150,18 @@ class Explorer(w.VBox):  # type: ignore[misc]  # ipywidgets has no types.
         finally:
             self._is_picking = False
 
-    def _inspect_tensor(self, name: str, end: str | None, *, whole: bool = False) -> None:
+    def _inspect_tensor(self, name: str, end: str | None) -> None:
         if end is not None:
             self._picked = frozenset()
             self._select(())
             self._graph.mark((), end)
         self._tensor = name
-        self._inspect(whole=whole)
+        self._inspect()
 
-    def _inspect(self, *, whole: bool = False) -> None:
+    def _inspect(self) -> None:
         depiction = self._depiction
         if self._tensor is not None and self._tensor in depiction.model._catalog.values:
-            self._inspector.value = str(depiction.inspector().tensor(self._tensor, whole=whole))
+            self._inspector.value = str(depiction.inspector().tensor(self._tensor))
         else:
             self._inspector.value = str(depiction.page([name for name in self._picked if name in depiction.network]))
         self._update_controls()
@@ -193,14 +193,20 @@ class Explorer(w.VBox):  # type: ignore[misc]  # ipywidgets has no types.
         if self._depiction.diff is not None:
             self._redraw()
 
+    def _notify(self, text: str) -> None:
+        self._graph.notify(text)
+
     def _depict(self, depiction: Depiction, colouring: str) -> None:
         overlays = depiction.overlays | self._values
         with self._graph.changing() as camera:
             self._depiction = depiction
             colouring = colouring if colouring in overlays else depiction.first_colouring
             camera["focus"] = self._view.show(depiction.network, overlays, colouring, depiction.type_of)
-        scene = self._graph.picture
-        scene = scene if len(scene.boxes) <= still.MOST_BOXES else first_scene(depiction.network, self._view.overlay)
+        self._update_still()
+
+    def _update_still(self) -> None:
+        scene, view = self._graph.picture, self._view
+        scene = scene if len(scene.boxes) <= still.MOST_BOXES else first_scene(view.network, view.overlay, view.types)
         self._still.update(scene, self._describe())
 
     def _describe(self) -> str:
@@ -230,6 +236,7 @@ class Explorer(w.VBox):  # type: ignore[misc]  # ipywidgets has no types.
         with self._graph.changing():
             self._view.flag_problems([problem.node for problem in problems if problem.node in self._view.network])
         self._inspect()
+        self._update_still()
         if problems and depiction.diff is None:
             self._status.count_problems(len(problems))
 

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from onnxlab.draw.focus import inside
-from onnxlab.draw.markup import tag
+from onnxlab.draw.markup import join, tag
 from onnxlab.draw.scene import build_scene
 from onnxlab.draw.svg import to_svg
 from onnxlab.errors import InputError
 from onnxlab.graph.save import fresh_file
 from onnxlab.runtime.progress import Progress
 from onnxlab.widgets.depiction import Depiction
+from onnxlab.widgets.findings import diff_list
 from onnxlab.widgets.graph_view import BUNDLE
 from onnxlab.widgets.search import Index
 from onnxlab.widgets.view import View
@@ -91,5 +92,5 @@ def _contents(view: View, depiction: Depiction, progress: Progress) -> dict[str,
         "nodes": nodes,
         "tensors": [(name, inspector.tensor(name)) for name in ends],
         "docs": [*docs],
-        "summary": inspector.model(),
+        "summary": join(diff_list(depiction.diff) if depiction.diff is not None else "", inspector.model()),
     }

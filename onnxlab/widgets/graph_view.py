@@ -70,4 +70,7 @@ class GraphView(anywidget.AnyWidget):
         try:
             self._receive(message)
         except InputError as error:
-            self.send({"type": "notice", "text": str(error)})
+            self.notify(str(error))
+
+    def notify(self, text: str) -> None:
+        self.send({"type": "notice", "text": text})

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
+from onnxlab.draw.markup import first
 from onnxlab.model import Model
 from onnxlab.precision.report import Report
 from onnxlab.runtime.profiling import Profile
@@ -115,6 +116,14 @@ class History:
         # The model was narrow when it was opened, so only the reference has the weights.
         cast = Step("cast", (narrow_type(self.current.model) or NARROW[0],))
         return Version(self.reference).then(cast.keeping(nodes))
+
+    def losses(self, version: Version) -> list[str]:
+        """A warning, if `version` starts from another model than the current one does."""
+        if version.lineage[0].model is self.current.lineage[0].model:
+            return []
+        edits = first([step.title for step in self.current.steps if not step.is_cast], 4)
+        lost = "whatever else the model differed in is gone" + f", and so is {edits}" * bool(edits)
+        return [f"This was cast afresh from the reference, so {lost}. Undo brings it back."]
 
     def uncast(self) -> Version:
         """Where autocast begins: a reference that the user chose, or the current version without its casts."""

@@ -17,7 +17,7 @@ def history_list(history: History, jump: Callable[[int], None], compare: Callabl
         go = button(title, title, partial(jump, number), "primary" if version is history.current else "")
         go.layout.flex = "1 1 0"
         changes = (
-            [button("Diff", "Show on the graph what this step changed", partial(compare, number))] if number else []
+            [button("Changes", "Show on the graph what this step changed", partial(compare, number))] if number else []
         )
         rows.append(row(go.add_class("onnxlab-version"), *changes))
     return rows

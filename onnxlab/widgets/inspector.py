@@ -10,11 +10,11 @@ import onnx_ir as ir
 
 from onnxlab.draw.markup import Html, aside, first, heading, join, line, page, table, tag
 from onnxlab.draw.numbers import amount, compact, count, duration, error_text
-from onnxlab.draw.pages import describe_value
+from onnxlab.draw.pages import array_page, describe_value, finding
 from onnxlab.draw.spread import spread_of, spread_picture
 from onnxlab.graph.elements import Node, Tensor, attribute_text, dtype_name, shape_text
 from onnxlab.graph.summary import byte_size, bytes_by_dtype
-from onnxlab.graph.walk import constant_of, name_of
+from onnxlab.graph.walk import all_nodes, bodies, constant_of, name_of
 from onnxlab.widgets.history import Version
 from onnxlab.widgets.links import node_link, tensor_link
 from onnxlab.widgets.operator_docs import attribute_docs, operator_doc, schema_of
@@ -33,6 +33,8 @@ class Inspector:
     notes: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """How each node differs from another version."""
     reads_weights: bool = True
+    whole: str | None = None
+    """The weight to read all of."""
 
     def model(self) -> Html:
         return page(aside(_HELP), self._model())
@@ -60,6 +62,7 @@ class Inspector:
         parameters = ([], []) if schema is None else (schema.inputs, schema.outputs)
         return page(
             _title(node.op + f" ({node.domain})" * bool(node.domain), node.name),
+            map(finding, self._faults(node.name)),
             _section("Differences", [(note,) for note in self.notes.get(node.name, ())]),
             _section("Measured", list(self._measured(node.name))),
             self._attributes(node, attribute_docs(schema)),
@@ -71,17 +74,24 @@ class Inspector:
     def doc(self, node: Node) -> Html:
         return page(operator_doc(schema_of(self.version.model, node)))
 
-    def tensor(self, name: str, *, whole: bool = False) -> Html:
+    def tensor(self, name: str) -> Html:
         tensor = self.version.model.tensor(name)
         source, readers = tensor._value.producer(), tensor._value.consumers()
         return page(
             _title(_type(tensor), name),
-            self._contents(tensor, None if whole else _SAMPLE),
+            self._contents(tensor),
+            self._values(tensor),
             _section("Written by", [(source.op_type, node_link(name_of(source), name_of(source)))] if source else []),
             _section(
                 "Read by", [(n.op_type, node_link(name_of(n), name_of(n))) for n in readers[:_MOST_ROWS]], len(readers)
             ),
         )
+
+    def _faults(self, node: str) -> list[str]:
+        model, report = self.version.model, self.version.report
+        problems = [problem.message for problem in vars(model).get("_problems", ()) if problem.node == node]
+        culprits = () if report is None else report.culprits
+        return problems + [culprit.message for culprit in culprits if culprit.node == node]
 
     def _measured(self, node: str) -> Iterator[tuple[str, str]]:
         report, profile = self.version.report, self.version.profile
@@ -120,11 +130,12 @@ class Inspector:
     ) -> Iterator[tuple[str, str]]:
         for index, tensor in enumerate(tensors):
             parameter = parameters[min(index, len(parameters) - 1)] if parameters else None
-            role = str(index) if parameter is None else tag("span", parameter.name, title=parameter.description)
+            number = f"[{index - len(parameters) + 1}]" * (len(parameters) <= min(index + 1, len(tensors) - 1))
+            role = tag("span", parameter.name + number, title=parameter.description) if parameter else str(index)
             if tensor is None or index >= _MOST_ROWS:
                 yield role, "omitted"
                 continue
-            ends = [*filter(None, [tensor._value.producer()])] if is_read else tensor._value.consumers()
+            ends = self._sources(tensor._value) if is_read else tensor._value.consumers()
             links = [join(" ", node_link(name_of(end), end.op_type)) for end in ends[:_MOST_ROWS]]
             way = [
                 " ←" if is_read else " →",
@@ -132,26 +143,44 @@ class Inspector:
                 f" and {len(ends) - len(links):,} more" * (len(ends) > len(links)),
             ]
             named = tag("div", tensor_link(tensor.name), class_="onnxlab-name")
-            yield role, join(tag("b", _type(tensor)), way if ends else "", named, self._contents(tensor, _SAMPLE))
+            yield role, join(tag("b", _type(tensor)), way if ends else "", named, self._contents(tensor))
 
-    def _contents(self, tensor: Tensor, most: int | None) -> Html:
+    def _sources(self, value: ir.Value) -> list[ir.Node]:
+        """The node that writes `value` or, for the input of a body, those that hand it in."""
+        model = self.version.model._ir
+        if (producer := value.producer()) is not None or not value.is_graph_input() or value.graph is model.graph:
+            return [*filter(None, [producer])]
+        called = {id_ for id_, function in model.functions.items() if function.graph is value.graph}
+        return [
+            node
+            for node in all_nodes(model)
+            if node.op_identifier() in called or any(body is value.graph for _, body in bodies(node))
+        ]
+
+    def _values(self, tensor: Tensor) -> Html:
         constant = constant_of(tensor._value)
+        if constant is None or constant.size <= _SPELLED_OUT or not self.reads_weights or _is_packed(constant):
+            return Html()
+        return tag("details", tag("summary", "Values"), array_page(constant.numpy()))
+
+    def _contents(self, tensor: Tensor) -> Html:
+        constant, most = constant_of(tensor._value), None if tensor.name == self.whole else _SAMPLE
         if constant is None or (constant.size > _SPELLED_OUT and not self.reads_weights):
             return Html()
-        if (
-            constant.dtype.name != "STRING"
-            and constant.dtype.bitwidth < 8
-            and constant.size > 16 * (most or constant.size)
-        ):
-            return tensor_link(
-                tensor.name, f"Read its {constant.size:,} values"
-            )  # A packed one cannot be read in part.
+        if most and _is_packed(constant):
+            return tensor_link(tensor.name, f"Read its {constant.size:,} values")
         value = constant.numpy()
         if value.size <= _SPELLED_OUT or value.dtype.kind in "OSUc":
             return tag("div", "= ", describe_value(value)[1])
         spread = spread_of(value, most)
-        rest = [f"From {spread.read:,} values. ", tensor_link(tensor.name, f"Read all {value.size:,}")]
-        return join(spread_picture(spread), [aside(join(rest))] * (spread.read < value.size))
+        rest = [f"From a sample of {spread.read:,}. ", tensor_link(tensor.name, f"Read all {value.size:,}")]
+        is_sample = spread.read < value.size
+        return join(spread_picture(spread, is_sample=is_sample), [aside(join(rest))] * is_sample)
+
+
+def _is_packed(constant: ir.TensorProtocol) -> bool:
+    """Whether it is large, and cannot be read in part."""
+    return constant.dtype is not ir.DataType.STRING and constant.dtype.bitwidth < 8 and constant.size > 16 * _SAMPLE
 
 
 def _kernel(row: Mapping[Any, Any]) -> Html:
@@ -173,7 +202,7 @@ def _section(title: str, rows: Sequence[tuple[str, ...]], total: int = 0) -> Htm
 
 def _operators(nodes: Sequence[Node]) -> Html:
     tally = Counter(node.op for node in nodes).most_common()
-    return join(heading("Operators"), line(first([f"{op}\N{NO-BREAK SPACE}{n:,}" for op, n in tally], _MOST_ROWS)))
+    return join(heading("Operators"), line(first([f"{op}\N{NO-BREAK SPACE}{n:,}" for op, n in tally], 200)))
 
 
 def _provenance(model: ir.Model) -> Iterator[tuple[str, str]]:

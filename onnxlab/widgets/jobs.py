@@ -16,8 +16,10 @@ class Jobs:
         self.panel, self.busy, self._on_busy = Panel(), False, on_busy
         self.worker = Worker(self.panel.advance)
 
-    def start(self, doing: str, work: Callable[[Progress], None], retry: Callable[[], Parts] = tuple) -> None:
-        """`retry` makes the controls to show below a failure."""
+    def start(
+        self, doing: str, work: Callable[[Progress], None], retry: Callable[[], Parts] = tuple, *, stays: bool = False
+    ) -> None:
+        """`retry` makes the controls to show below a failure. A diff on the graph ends, unless it `stays`."""
 
         def job(progress: Progress) -> None:
             try:
@@ -31,5 +33,5 @@ class Jobs:
         if not self.busy:  # A second click can be on its way before the buttons are disabled.
             self.busy = True
             self._on_busy()
-            self.panel.begin(doing, self.worker.stop)
+            self.panel.begin(doing, self.worker.stop, self.panel.take_leave() if stays else None)
             self.worker.start(job)

@@ -37,8 +37,9 @@ def attribute_docs(schema: onnx.defs.OpSchema | None) -> dict[str, tuple[str, st
 
 
 def _unwrapped(doc: str) -> str:
-    """Without Markdown's bold and links, and without the line breaks inside sentences. Code keeps its own."""
+    """Without Markdown's bold, quotes and links, and without the line breaks inside sentences. Code keeps its own."""
     parts = re.sub(r"\*\*(\w[^*]*)\*\*|\[([^]]+)\]\((?:http|[^)]+\.md)[^)]*\)", r"\1\2", inspect.cleandoc(doc)).split(
         "```"
     )
-    return "".join(part if i % 2 else re.sub(r"(?<=\S) *\n(?=[\w`(\"'])", " ", part) for i, part in enumerate(parts))
+    prose = r"(?<=\S) *\n(?=[\w`(\"'])"
+    return "".join(part if i % 2 else re.sub(prose, " ", part).replace("`", "") for i, part in enumerate(parts))

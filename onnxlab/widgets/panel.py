@@ -28,7 +28,12 @@ class Panel:
     def clear(self) -> None:
         self._set()
 
-    def begin(self, doing: str, stop: Callable[[], None]) -> None:
+    def take_leave(self) -> Callable[[], None] | None:
+        """For what is shown next to call in its turn, so that the graph stays as it is until then."""
+        leave, self._leave = self._leave, None
+        return leave
+
+    def begin(self, doing: str, stop: Callable[[], None], leave: Callable[[], None] | None = None) -> None:
         def press() -> None:
             stop()
             halt.disabled, halt.description = True, "Stopping"
@@ -39,6 +44,7 @@ class Panel:
         )
         halt = button("Stop", "Stop, and leave the model as it is", press)
         self._set(self._doing, row(self._bar, halt).add_class("onnxlab-progress"))
+        self._leave = leave
 
     def advance(self, fraction: float, doing: str) -> None:
         self._bar.value, self._doing.value = fraction, str(page(line(doing)))

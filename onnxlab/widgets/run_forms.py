@@ -10,7 +10,7 @@ import ipywidgets as w
 import numpy as np
 
 from onnxlab.draw.markup import Html, aside, heading, line, page, tag
-from onnxlab.draw.pages import describe_value
+from onnxlab.draw.pages import array_page, describe_value
 from onnxlab.draw.spread import spread_of, spread_picture
 from onnxlab.errors import InputError
 from onnxlab.model import Model
@@ -76,8 +76,7 @@ def _output(value: Any, way: str) -> Html:
             for item in items[:12]
         )
     if way == "numbers" or value.dtype.kind in "OSUc" or value.size < 2:
-        plain = value.astype(np.float32) if value.dtype.kind == "V" else value
-        return page(tag("pre", np.array2string(plain, max_line_width=200, precision=4, threshold=200)[:20_000]))
+        return page(array_page(value))
     if way == "histogram":
         return page(spread_picture(spread_of(value, None)))
     from onnxlab.draw.images import as_image

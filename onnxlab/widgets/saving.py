@@ -6,7 +6,7 @@ from pathlib import Path
 import ipywidgets as w
 
 from onnxlab.draw.markup import aside, page
-from onnxlab.widgets.controls import WIDE, button, on_enter, row, text, typed_path
+from onnxlab.widgets.controls import FIRST, WIDE, button, on_enter, row, text, typed_path
 from onnxlab.widgets.history import History, narrow_type
 
 _SUFFIXES = {"float16": "fp16", "bfloat16": "bf16"}
@@ -14,7 +14,7 @@ _SUFFIXES = {"float16": "fp16", "bfloat16": "bf16"}
 
 def save_form(name: str, hint: str, write: Callable[[Path], None]) -> list[w.Widget]:
     """An existing file takes a second press."""
-    field = w.Text(name, layout=WIDE).add_class("onnxlab-path")
+    field = w.Text(name, layout=WIDE).add_class("onnxlab-path").add_class(FIRST)
     note, confirmed = text(page()), set[Path]()
 
     def path() -> Path:

@@ -28,6 +28,7 @@ class Toolbar:
         self._profile.layout.min_width = "80px"
         self._undo = button("Undo", "Go back one change", lambda: commands.move(-1))
         self._redo = button("Redo", "Make the undone change again", lambda: commands.move(1))
+        self._diff = button("Diff", "Show on the graph what differs from the reference", commands.differences)
         self._model: Model | None = None
         preview = w.ToggleButton(description="Preview", tooltip="Show each change on the graph before it is made")
         preview.layout.width = "auto"
@@ -50,6 +51,7 @@ class Toolbar:
                 self._undo,
                 self._redo,
                 button("History", "List the versions, to jump to one or see what it changed", commands.history),
+                self._diff,
             ),
             row(
                 button("Code", "Show the changes as Python", commands.code),
@@ -67,6 +69,7 @@ class Toolbar:
             self._model = history.current.model
             self._resize.layout.display = None if any(node.op in RESIZE_OPS for node in self._model.nodes) else "none"
         possible = {self._undo: history.can_move(-1), self._redo: history.can_move(1)}
+        possible[self._diff] = history.reference is not history.current.model
         for control in (control for group in self._rows for control in group.children):
             control.disabled = busy or not possible.get(control, True)
 

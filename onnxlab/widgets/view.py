@@ -105,11 +105,14 @@ class View:
             "colourings": [*self.overlays],
             "colouring": self.colouring,
             "shapes": self.shapes,
+            "hidden": self._hidden,
         }
 
     def _regroup(self) -> None:
         marked = {node for overlay in self.overlays.values() for node in (*overlay.flags, *overlay.notable)}
         self.outline = outline_of(self.network, shapes=self.shapes, pinned={*marked, *self._faulty, *self._revealed})
+        shapes = (name for name, node in self.network.nodes.items() if node["role"] == "shape")
+        self._hidden = sum(node_id(name) not in self.outline.items for name in shapes)
         self._refocus()
 
     def _refocus(self) -> None:

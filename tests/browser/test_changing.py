@@ -17,7 +17,8 @@ def test_each_edit_of_a_node_and_a_jump_through_the_history(notebook):
     notebook.press("Expose")
     expect(notebook.box("output:a0")).to_be_attached()
     notebook.press("Rename", then="The node")
-    notebook.result.get_by_role("textbox").first.fill("/layer.0/gate")
+    expect(notebook.result.get_by_role("textbox").first).to_be_focused()
+    notebook.page.keyboard.type("/layer.0/gate")
     notebook.keys("Enter")
     expect(notebook.box("node:/layer.0/gate")).to_have_attribute("data-selected", "all")
     notebook.box("node:/layer.0/Neg").click()
@@ -30,7 +31,7 @@ def test_each_edit_of_a_node_and_a_jump_through_the_history(notebook):
     notebook.press("History", then="4. bypass('/layer.0/Neg')")
     notebook.press("0. As opened")
     expect(notebook.box("node:/layer.0/LeakyRelu")).to_be_attached()
-    notebook.result.get_by_role("button", name="Diff").last.click()
+    notebook.result.get_by_role("button", name="Changes").last.click()
     expect(notebook.box("node:/layer.0/Neg")).to_contain_text("gone")
 
 

@@ -127,3 +127,18 @@ def test_the_minimap_moves_the_view_and_the_wheel_is_the_page_s_until_a_click(la
     assert lab.stage.evaluate(wheel)
     lab.stage.blur()
     assert not lab.stage.evaluate(wheel)
+
+
+def test_keys_stay_with_the_graph_after_a_click_anywhere_in_the_explorer(lab):
+    cells = lab.cells.count()
+    places = [lab.button("Fit"), lab.lab.locator(".onnxlab-legend b"), lab.inspector.locator(".onnxlab-subject")]
+    for place in [*places, lab.lab.locator(".onnxlab-status b"), lab.button("Code"), lab.button("Expose")]:
+        go(lab, "layer.1 neg", "/layer.1/Neg")
+        expect(lab.button("Cast 1 node to float16")).to_be_visible()
+        place.click()
+        lab.keys("d", "d")
+        expect(lab.inspector).to_contain_text("23 nodes selected")
+    assert lab.cells.count() == cells
+    lab.cells.first.locator(".jp-InputPrompt").click()
+    lab.keys("b")
+    expect(lab.cells).to_have_count(cells + 1)

@@ -45,7 +45,7 @@ def test_a_weight_counts_for_its_reader():
     overlay = diff._overlay()
     painted = [overlay.paint(names) for names in (["/in/scale"], ["/in/relu", "/in/scale"], ["/out/neg"])]
     assert [(tone.meaning, text) for tone, text in painted] == [
-        ("~ changed", "edit"),
+        ("~ changed (edit)", "edit"),
         ("several kinds", "−1 ~1"),
         ("same", ""),
     ]

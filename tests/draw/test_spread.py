@@ -13,7 +13,7 @@ def test_the_figures_are_numpy_s(array):
     spread, wide = spread_of(array, None), array.astype(np.float64)
     finite = wide[np.isfinite(wide)]
     assert sum(spread.bins) == finite.size
-    assert [spread.counts[f"are {what}"] for what in ("0", "NaN", "inf")] == [
+    assert [spread.counts[what] for what in ("zeros", "NaN", "inf")] == [
         (wide == 0).sum(),
         np.isnan(wide).sum(),
         np.isinf(wide).sum(),
@@ -27,8 +27,8 @@ def test_the_figures_are_numpy_s(array):
     if array.dtype.kind == "f":
         with np.errstate(over="ignore"):
             half = finite.astype(np.float16)
-        assert spread.counts["overflow float16"] == np.isinf(half).sum()
-        assert spread.counts["vanish in float16"] == ((half == 0) & (finite != 0)).sum()
+        assert spread.counts["too large for float16"] == np.isinf(half).sum()
+        assert spread.counts["too small for float16"] == ((half == 0) & (finite != 0)).sum()
 
 
 def test_a_sample_reaches_both_ends():

@@ -2,11 +2,12 @@
 
 import re
 
+import numpy as np
 import onnx
 import pytest
 
 import onnxlab as ol
-from tests.support.models import parse, text
+from tests.support.models import in_runtime, loads, parse, sample, text
 
 X4 = "[1,1,4,4]"
 ODD = {
@@ -91,3 +92,22 @@ def test_what_only_onnx_s_checker_sees_is_a_problem_too():
     model = parse(f"g (float[1,1,5] x) => (float[1,1,3] y) {{ [pool] y = {pool} (x) }}")
     assert not is_valid(model.to_proto())
     assert [problem.node for problem in model.check()] == ["pool"]
+
+
+@pytest.mark.parametrize("op", ["Conv", "ConvTranspose"])
+@pytest.mark.parametrize("group", [1, 2, 3, 4])
+def test_a_group_count_is_a_problem_where_the_runtime_refuses_it(op, group):
+    model = parse(f"g (float[1,4,3] x, float[4,2,1] w) => (float[1,C,3] y) {{ y = {op} <group = {group}> (x, w) }}")
+    try:
+        runs = np.size(in_runtime(model, sample(model))[0]) > 0
+    except Exception:  # ONNX Runtime's errors have no common base.
+        runs = False
+    assert runs == (not model.check())
+
+
+def test_a_tensor_with_two_writers_is_a_problem_of_the_file_alone():
+    model = parse("g (float[2] x) => (float[2] y) { [one] a = Relu (x) [two] a = Neg (x) y = Abs (a) }")
+    assert [problem.node for problem in model.check()] == ["two"]
+    assert loads(model)
+    assert not model.cast("float16").check()
+    assert not ol.load(model.to_proto()).check()

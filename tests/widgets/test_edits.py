@@ -17,7 +17,7 @@ def test_any_name_passes_through_each_edit_the_history_and_the_code(name):
     fields(lab, w.Text)[0].value = " 1e-1 "
     press(lab, "Set")
     assert lab.model.nodes[1].attributes["alpha"] == pytest.approx(0.1)
-    press(lab, "Bypass", "History", "Diff")
+    press(lab, "Bypass", "History", "Changes")
     assert name in shown(lab)
     assert_code_rebuilds(lab, model)
 
@@ -40,6 +40,38 @@ def test_a_bad_attribute_leaves_the_model():
     press(lab, "Set")
     assert "InputError" in shown(lab)
     assert lab.model is model
+    assert fields(lab, w.Text)[0].value == "last"
+    fields(lab, w.Text)[0].value = "0"
+    press(lab, "Set")
+    assert lab.model.nodes[3].attributes["axis"] == 0
+
+
+def test_a_form_closes_when_its_node_is_no_longer_selected():
+    lab = ol.explore(tower(2))
+    lab.selection = "/layer.0/Softmax"
+    press(lab, "Rename")
+    lab.selection = "/layer.0/Neg"
+    assert not fields(lab, w.Text)
+
+
+def test_a_diff_can_be_shown_again_and_exported(tmp_path):
+    model = tower(2)
+    lab = ol.explore(ol.diff(model, model.bypass("/layer.0/Neg")))
+    press(lab, "Code")
+    assert "node:/layer.0/Neg" not in boxes(lab)
+    press(lab, "Diff", "Export")
+    fields(lab, w.Text)[0].value = str(tmp_path / "diff.svg")
+    press(lab, "Write file")
+    assert ">gone<" in (tmp_path / "diff.svg").read_text()
+    press(lab, "×")
+    assert "node:/layer.0/Neg" not in boxes(lab)
+
+
+def test_a_fix_from_another_reference_names_the_edits_that_it_drops(block):
+    lab = ol.explore(block.model.cast("float16"), block.inputs)
+    lab.reference, lab.selection = block.model, "/mlp/Sigmoid"
+    press(lab, "Expose", "Compare", "Keep in float32")
+    assert "is gone, and so is expose(" in shown(lab)
 
 
 def test_keep_replays_the_edits_that_followed_the_cast(block):

@@ -28,6 +28,8 @@ def lab():
         ("alpha = 0.255", 1),
         ("dtype: float16 neg", 1),
         ("to=float16", 1),
+        ("dtype:f16 neg", 1),
+        ("t0", 2),
         ("w3", 1),
         ("  ", 0),
         ("([\\", 0),
@@ -92,9 +94,10 @@ def test_a_large_weight_is_sampled_until_all_is_asked_for():
     proto.graph.initializer.append(onnx.numpy_helper.from_array(values, "w"))
     lab = ol.explore(proto)
     lab.selection = "mm"
-    assert "From 524,288 values. Read all 1,100,000" in shown(lab)
+    assert "≥ 0mean 0, std 0zeros: 524,288From a sample of 524,288. Read all 1,100,000" in shown(lab)
     tell(lab, "tensor", name="w", whole=True)
-    assert "70,0001,099,999 are 0; 1 overflow float16" in shown(lab)
+    assert "zeros: 1,099,999; too large for float16: 1" in shown(lab)
+    assert "MatMul, as of opset" in shown(lab)
 
 
 def test_colours_from_numbers_words_and_a_series(lab):

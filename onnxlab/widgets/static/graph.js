@@ -150,14 +150,6 @@ function move(stage, send, { key, shiftKey }) {
   }
   return true;
 }
-function shield(frame, signal) {
-  const decide = (event) => {
-    const isJupyters = event.ctrlKey || event.metaKey || event.shiftKey && event.key === "Enter";
-    const isTyping = event.target instanceof Element && event.target.matches("input, textarea");
-    frame().toggleAttribute("data-lm-suppress-shortcuts", isTyping || !isJupyters);
-  };
-  window.addEventListener("keydown", decide, { capture: true, signal });
-}
 
 // src/controls.ts
 var MEASURED_BY = { error: "Compare", time: "Profile" };
@@ -208,7 +200,7 @@ function colourButtons({ colourings, colouring }, send) {
     return element;
   });
 }
-function legend(scene) {
+function legend(scene, send) {
   const keys = scene.legend.map(([meaning, fill2]) => {
     const swatch = html("i", {});
     swatch.style.background = fill2;
@@ -216,11 +208,15 @@ function legend(scene) {
   });
   const skips = scene.lines.some((line) => line.is_skip);
   const skip = skips ? [html("span", {}, [html("i", { class: "onnxlab-skip" }), "skip path"])] : [];
-  return [html("b", {}, [scene.title]), ...keys, ...skip];
+  const words = `${scene.hidden.toLocaleString("en")} shape node${scene.hidden > 1 ? "s" : ""} hidden`;
+  const show = () => send?.({ type: "shapes", shown: true });
+  const hint = send ? button(words, "Show them (S)", show) : html("span", {}, [words]);
+  hint.classList.add("onnxlab-hidden");
+  return [html("b", {}, [scene.title]), ...keys, ...skip, ...scene.hidden ? [hint] : []];
 }
 
 // src/controls.css
-var controls_default = '.onnxlab-graph [hidden] {\n  display: none;\n}\n\n.onnxlab-graph button {\n  padding: 3px 7px;\n  font: inherit;\n  color: inherit;\n  white-space: nowrap;\n  cursor: pointer;\n  background: none;\n  border: none;\n  border-radius: 4px;\n}\n\n.onnxlab-graph button:where([aria-current="true"], :hover):where(:enabled) {\n  background: #8793a133;\n}\n\n.onnxlab-graph button:disabled {\n  cursor: default;\n  opacity: 0.4;\n}\n\n.onnxlab-graph kbd {\n  font: inherit;\n  color: var(--onnxlab-soft);\n}\n\n.onnxlab-card {\n  position: absolute;\n  z-index: 1;\n  background: var(--onnxlab-paper);\n  border: 1px solid var(--onnxlab-border);\n  border-radius: 6px;\n  box-shadow: 0 2px 8px #0002;\n}\n\n.onnxlab-bar,\n.onnxlab-legend {\n  display: flex;\n  flex-wrap: wrap;\n  gap: 3px 4px;\n  align-items: center;\n  padding: 5px 8px;\n}\n\n.onnxlab-bar {\n  position: relative;\n  z-index: 2;\n  padding-bottom: 0;\n}\n\n.onnxlab-search {\n  flex: 1 1 90px;\n  max-width: 300px;\n}\n\n.onnxlab-search > input {\n  box-sizing: border-box;\n  width: 100%;\n  padding: 3px 8px;\n  font: inherit;\n  color: inherit;\n  background: #8793a118;\n  border: 1px solid var(--onnxlab-border);\n  border-radius: 5px;\n  outline-color: var(--onnxlab-accent);\n}\n\n.onnxlab-menu {\n  position: relative;\n}\n\n.onnxlab-opener::after {\n  content: " \u25BE" / "";\n}\n\n.onnxlab-list {\n  top: 100%;\n  left: 0;\n  padding: 3px;\n}\n\n.onnxlab-list > :is(button, header) {\n  display: flex;\n  gap: 12px;\n  align-items: center;\n  justify-content: space-between;\n  width: 100%;\n}\n\n.onnxlab-hits {\n  left: 8px;\n  width: min(460px, 100% - 24px);\n  max-height: 280px;\n  overflow-y: auto;\n}\n\n.onnxlab-hits > header {\n  box-sizing: border-box;\n  padding: 2px 0 2px 7px;\n  color: var(--onnxlab-soft);\n}\n\n.onnxlab-graph .onnxlab-take {\n  color: var(--onnxlab-accent);\n}\n\n/* Right to left, so that a long name loses its start. */\n.onnxlab-hits span {\n  flex: 1;\n  overflow: hidden;\n  text-overflow: ellipsis;\n  text-align: left;\n  direction: rtl;\n}\n\n.onnxlab-cluster {\n  display: inline-flex;\n  overflow: hidden;\n  background: var(--onnxlab-paper);\n  border: 1px solid var(--onnxlab-border);\n  border-radius: 5px;\n}\n\n.onnxlab-graph .onnxlab-cluster > button {\n  min-width: 24px;\n  border-radius: 0;\n}\n\n.onnxlab-graph .onnxlab-cluster > button[aria-pressed="true"]:enabled {\n  font-weight: 600;\n  background: #8793a144;\n}\n\n.onnxlab-colours {\n  margin-left: auto;\n}\n\n.onnxlab-zoom {\n  position: absolute;\n  bottom: 6px;\n  left: 8px;\n}\n\n.onnxlab-crumbs {\n  display: flex;\n  flex: none;\n  align-items: center;\n  height: 26px;\n  padding: 0 5px;\n  overflow: auto hidden;\n  color: var(--onnxlab-soft);\n  scrollbar-width: none;\n  border-bottom: 1px solid var(--onnxlab-border);\n}\n\n.onnxlab-graph .onnxlab-crumbs > * {\n  padding: 2px 3px;\n}\n\n.onnxlab-crumbs > * + *::before {\n  margin-right: 6px;\n  font-weight: normal;\n  content: "\u203A" / "";\n}\n\n.onnxlab-crumbs > [aria-pressed="true"] {\n  font-weight: 600;\n}\n\n.onnxlab-minimap {\n  right: 8px;\n  bottom: 6px;\n  overflow: hidden;\n  line-height: 0;\n  cursor: pointer;\n  touch-action: none;\n}\n\n.onnxlab-window {\n  position: absolute;\n  box-sizing: border-box;\n  min-width: 4px;\n  min-height: 4px;\n  background: #1976d218;\n  border: 1px solid var(--onnxlab-accent);\n}\n\n.onnxlab-sheet {\n  inset: 8px 8px auto;\n  max-height: calc(100% - 40px);\n  padding: 10px;\n  overflow-y: auto;\n  columns: 260px;\n}\n\n.onnxlab-sheet > div {\n  display: grid;\n  grid-template-columns: 116px 1fr;\n  padding: 1px 0;\n  break-inside: avoid;\n}\n\n.onnxlab-notice {\n  top: 8px;\n  left: 50%;\n  padding: 6px 12px;\n  border-color: #d6301f;\n  translate: -50%;\n}\n\n.onnxlab-legend {\n  column-gap: 10px;\n  font-size: 11px;\n  border-top: 1px solid var(--onnxlab-border);\n}\n\n.onnxlab-legend i {\n  display: inline-block;\n  width: 10px;\n  height: 10px;\n  margin-right: 4px;\n  vertical-align: -2px;\n  border: 1px solid #8793a1;\n  border-radius: 2px;\n}\n\n.onnxlab-legend i.onnxlab-skip {\n  height: 0;\n  vertical-align: 3px;\n  border-color: #9a6fd0;\n}\n';
+var controls_default = '.onnxlab-graph [hidden] {\n  display: none;\n}\n\n.onnxlab-graph button {\n  padding: 3px 7px;\n  font: inherit;\n  color: inherit;\n  white-space: nowrap;\n  cursor: pointer;\n  background: none;\n  border: none;\n  border-radius: 4px;\n}\n\n.onnxlab-graph button:where([aria-current="true"], :hover):where(:enabled) {\n  background: #8793a133;\n}\n\n.onnxlab-graph button:disabled {\n  cursor: default;\n  opacity: 0.4;\n}\n\n.onnxlab-graph kbd {\n  font: inherit;\n  color: var(--onnxlab-soft);\n}\n\n.onnxlab-card {\n  position: absolute;\n  z-index: 1;\n  background: var(--onnxlab-paper);\n  border: 1px solid var(--onnxlab-border);\n  border-radius: 6px;\n  box-shadow: 0 2px 8px #0002;\n}\n\n.onnxlab-bar,\n.onnxlab-legend {\n  display: flex;\n  flex-wrap: wrap;\n  gap: 3px 4px;\n  align-items: center;\n  padding: 5px 8px;\n}\n\n.onnxlab-bar {\n  position: relative;\n  z-index: 2;\n  padding-bottom: 0;\n}\n\n.onnxlab-search {\n  flex: 1 1 90px;\n  max-width: 300px;\n}\n\n.onnxlab-search > input {\n  box-sizing: border-box;\n  width: 100%;\n  padding: 3px 8px;\n  font: inherit;\n  color: inherit;\n  background: #8793a118;\n  border: 1px solid var(--onnxlab-border);\n  border-radius: 5px;\n  outline-color: var(--onnxlab-accent);\n}\n\n.onnxlab-menu {\n  position: relative;\n}\n\n.onnxlab-opener::after {\n  content: " \u25BE" / "";\n}\n\n.onnxlab-list {\n  top: 100%;\n  left: 0;\n  padding: 3px;\n}\n\n.onnxlab-list > :is(button, header) {\n  display: flex;\n  gap: 12px;\n  align-items: center;\n  justify-content: space-between;\n  width: 100%;\n}\n\n.onnxlab-hits {\n  left: 8px;\n  width: min(460px, 100% - 24px);\n  max-height: 280px;\n  overflow-y: auto;\n}\n\n.onnxlab-hits > header {\n  box-sizing: border-box;\n  padding: 2px 0 2px 7px;\n  color: var(--onnxlab-soft);\n}\n\n.onnxlab-graph .onnxlab-take {\n  color: var(--onnxlab-accent);\n}\n\n/* Right to left, so that a long name loses its start. */\n.onnxlab-hits span {\n  flex: 1;\n  overflow: hidden;\n  text-overflow: ellipsis;\n  text-align: left;\n  direction: rtl;\n}\n\n.onnxlab-cluster {\n  display: inline-flex;\n  overflow: hidden;\n  background: var(--onnxlab-paper);\n  border: 1px solid var(--onnxlab-border);\n  border-radius: 5px;\n}\n\n.onnxlab-graph .onnxlab-cluster > button {\n  min-width: 24px;\n  border-radius: 0;\n}\n\n.onnxlab-graph .onnxlab-cluster > button[aria-pressed="true"]:enabled {\n  font-weight: 600;\n  background: #8793a144;\n}\n\n.onnxlab-colours {\n  margin-left: auto;\n}\n\n.onnxlab-zoom {\n  position: absolute;\n  bottom: 6px;\n  left: 8px;\n}\n\n.onnxlab-crumbs {\n  display: flex;\n  flex: none;\n  align-items: center;\n  height: 26px;\n  padding: 0 5px;\n  overflow: auto hidden;\n  color: var(--onnxlab-soft);\n  scrollbar-width: none;\n  border-bottom: 1px solid var(--onnxlab-border);\n}\n\n.onnxlab-graph .onnxlab-crumbs > * {\n  padding: 2px 3px;\n}\n\n.onnxlab-crumbs > * + *::before {\n  margin-right: 6px;\n  font-weight: normal;\n  content: "\u203A" / "";\n}\n\n.onnxlab-crumbs > [aria-pressed="true"] {\n  font-weight: 600;\n}\n\n.onnxlab-minimap {\n  right: 8px;\n  bottom: 6px;\n  overflow: hidden;\n  line-height: 0;\n  cursor: pointer;\n  touch-action: none;\n}\n\n.onnxlab-window {\n  position: absolute;\n  box-sizing: border-box;\n  min-width: 4px;\n  min-height: 4px;\n  background: #1976d218;\n  border: 1px solid var(--onnxlab-accent);\n}\n\n.onnxlab-sheet {\n  inset: 8px 8px auto;\n  max-height: calc(100% - 40px);\n  padding: 10px;\n  overflow-y: auto;\n  columns: 260px;\n}\n\n.onnxlab-sheet > div {\n  display: grid;\n  grid-template-columns: 116px 1fr;\n  padding: 1px 0;\n  break-inside: avoid;\n}\n\n.onnxlab-notice {\n  top: 8px;\n  left: 50%;\n  padding: 6px 12px;\n  border-color: #d6301f;\n  translate: -50%;\n}\n\n.onnxlab-legend {\n  column-gap: 10px;\n  font-size: 11px;\n  border-top: 1px solid var(--onnxlab-border);\n}\n\n.onnxlab-graph .onnxlab-legend .onnxlab-hidden {\n  height: auto;\n  padding: 0 4px;\n  margin-left: auto;\n  font-size: 11px;\n  color: var(--onnxlab-soft);\n  border: none;\n}\n\n.onnxlab-legend i {\n  display: inline-block;\n  width: 10px;\n  height: 10px;\n  margin-right: 4px;\n  vertical-align: -2px;\n  border: 1px solid #8793a1;\n  border-radius: 2px;\n}\n\n.onnxlab-legend i.onnxlab-skip {\n  height: 0;\n  vertical-align: 3px;\n  border-color: #9a6fd0;\n}\n';
 
 // src/camera.ts
 var MARGIN = 8;
@@ -340,6 +336,49 @@ function framesAround(stage) {
   return frames.filter(holds).map((frame) => [frame.id, frame.labels[1]?.[0] ?? frame.name]);
 }
 
+// src/focus.ts
+var OWN = /^(.|Arrow\w+|Escape|Backspace|Home|Enter)$/;
+function holdKeys(frame, stage, alone, signal) {
+  let engaged = alone;
+  const note = ({ type, target }) => {
+    if (!(target instanceof Node)) return;
+    engaged = alone || frame().contains(target) || engaged && type === "focusin" && target.contains(frame());
+  };
+  const decide = (event) => {
+    const { key, target } = event;
+    if (!(target instanceof Element)) return;
+    const isJupyters = event.ctrlKey || event.metaKey || event.altKey || event.shiftKey && key === "Enter";
+    const isTyping = target.matches("input, textarea, select");
+    frame().toggleAttribute("data-lm-suppress-shortcuts", isTyping || !isJupyters);
+    const isPress = target.matches("button, summary") && (key === " " || key === "Enter");
+    const closesMenu = key === "Escape" && target.closest(".onnxlab-menu");
+    if (!engaged || target === stage || isJupyters || isTyping || isPress || closesMenu || !OWN.test(key)) return;
+    event.stopImmediatePropagation();
+    event.preventDefault();
+    stage.focus({ preventScroll: true });
+    stage.dispatchEvent(new KeyboardEvent("keydown", event));
+  };
+  const options = { capture: true, signal };
+  window.addEventListener("pointerdown", note, options);
+  window.addEventListener("focusin", note, options);
+  window.addEventListener("keydown", decide, options);
+  const seen = /* @__PURE__ */ new WeakSet();
+  const forms = new MutationObserver(() => {
+    const field = engaged ? frame().querySelector(".onnxlab-first input") : null;
+    if (!field || seen.has(field)) return;
+    seen.add(field);
+    field.focus({ preventScroll: true });
+    field.select();
+  });
+  const watchForms = () => {
+    const panel = frame().querySelector(".onnxlab-result");
+    if (panel) forms.observe(panel, { childList: true, subtree: true, attributeFilter: ["class"] });
+  };
+  window.addEventListener("pointerdown", watchForms, options);
+  window.addEventListener("keydown", watchForms, options);
+  signal.addEventListener("abort", () => forms.disconnect());
+}
+
 // src/gestures.ts
 var SLACK = 4;
 var DOUBLE_CLICK_MS = 450;
@@ -448,7 +487,6 @@ function followLinks(frame, send, signal) {
     if (node !== void 0) send({ type: "go", node });
     else if (nodes !== void 0) send({ type: "choose", nodes: JSON.parse(nodes) });
     else if (tensor !== void 0) send({ type: "tensor", name: tensor, whole: whole2 !== void 0 });
-    frame().querySelector(".onnxlab-stage")?.focus({ preventScroll: true });
   };
   document.addEventListener("click", follow2, { signal });
 }
@@ -508,7 +546,7 @@ function paint(canvas, scene, marks) {
 }
 
 // src/panels.css
-var panels_default = "/* The ipywidgets around the graph. Jupyter's variables carry its theme; the fallbacks serve other hosts. */\n.onnxlab {\n  --onnxlab-accent: var(--jp-brand-color1, #1976d2);\n  --onnxlab-border: var(--jp-border-color2, #d5d9de);\n  --onnxlab-soft: var(--jp-ui-font-color2, #5f6b78);\n  --onnxlab-paper: var(--jp-layout-color1, #fff);\n  box-sizing: border-box;\n  container-type: inline-size;\n  width: 100%;\n  font-family: var(--jp-ui-font-family, sans-serif);\n  color: var(--jp-ui-font-color1, #17202a);\n  background: var(--onnxlab-paper);\n  border: 1px solid var(--onnxlab-border);\n  border-radius: 6px;\n}\n\n.onnxlab .onnxlab-row {\n  flex: none;\n  overflow: visible;\n}\n\n.onnxlab .onnxlab-toolbar {\n  gap: 0 8px;\n  padding: 4px;\n  border-bottom: 1px solid var(--onnxlab-border);\n}\n\n.onnxlab .jupyter-button {\n  height: 26px;\n  padding: 0 7px;\n  font-size: 12px;\n  line-height: 26px;\n  border-radius: 5px;\n}\n\n.onnxlab .jupyter-button.mod-active {\n  color: var(--onnxlab-paper);\n  background: var(--onnxlab-accent);\n  box-shadow: none;\n}\n\n.onnxlab .onnxlab-version {\n  text-align: left;\n}\n\n.onnxlab .onnxlab-edits .jupyter-button {\n  height: 22px;\n  padding: 0 7px;\n  font-size: 11px;\n  line-height: 22px;\n}\n\n.onnxlab .widget-dropdown > select {\n  font-size: 12px;\n  appearance: auto;\n  border-radius: 5px;\n  background-image: none;\n}\n\n.onnxlab .onnxlab-body {\n  height: 620px;\n  min-height: 320px;\n  overflow: hidden;\n  resize: vertical;\n}\n\n.onnxlab .onnxlab-side {\n  flex: 0 0 clamp(240px, 30%, 400px);\n  overflow: hidden;\n  border-left: 1px solid var(--onnxlab-border);\n}\n\n.onnxlab .onnxlab-result,\n.onnxlab .onnxlab-inspector {\n  padding: 4px 8px 8px;\n  overflow: hidden auto;\n}\n\n.onnxlab .onnxlab-result {\n  flex: none;\n  max-height: 78%;\n  border-bottom: 1px solid var(--onnxlab-border);\n}\n\n.onnxlab .onnxlab-inspector {\n  flex: 1;\n}\n\n.onnxlab .onnxlab-text {\n  flex: none;\n  max-width: 100%;\n  height: auto;\n  margin: 0 2px;\n}\n\n.onnxlab .onnxlab-text > div {\n  min-width: 0;\n  font-size: 12px;\n}\n\n.onnxlab .onnxlab-title {\n  justify-content: space-between;\n}\n\n.onnxlab .onnxlab-close {\n  height: 20px;\n  padding: 0 6px;\n  font-size: 16px;\n  line-height: 20px;\n  background: none;\n}\n\n.onnxlab-heading {\n  margin-top: 8px;\n  font-size: 11px;\n  font-weight: 600;\n  color: var(--onnxlab-soft);\n}\n\n.onnxlab-title .onnxlab-heading {\n  margin-top: 0;\n}\n\n.onnxlab-text table {\n  width: 100%;\n}\n\n.onnxlab-inspector td:first-child:not(:only-child) {\n  width: 22%;\n  overflow-wrap: normal;\n}\n\n.onnxlab-subject {\n  font-size: 14px;\n}\n\n.onnxlab-link {\n  display: inline;\n  padding: 0;\n  font: inherit;\n  color: var(--onnxlab-accent);\n  text-align: left;\n  cursor: pointer;\n  user-select: text;\n  background: none;\n  border: none;\n}\n\n.onnxlab-name > .onnxlab-link,\n.onnxlab-link:disabled {\n  font-size: 11px;\n  color: var(--onnxlab-soft);\n}\n\n.onnxlab-link:disabled {\n  cursor: text;\n}\n\n.onnxlab-link:hover:enabled {\n  text-decoration: underline;\n}\n\n.onnxlab-inspector details {\n  padding: 2px 0;\n  border-bottom: 1px solid #8793a144;\n}\n\n.onnxlab-inspector summary {\n  cursor: pointer;\n}\n\n.onnxlab-inspector summary > i {\n  color: var(--onnxlab-soft);\n}\n\n.onnxlab .onnxlab-tabs .jupyter-button {\n  height: 22px;\n  margin: 1px;\n  font-size: 11px;\n  line-height: 22px;\n}\n\n.onnxlab .onnxlab-output {\n  width: 100%;\n}\n\n.onnxlab-text .onnxlab-share {\n  position: relative;\n  display: flex;\n  gap: 8px;\n  width: 100%;\n  padding: 1px 4px;\n  margin: 2px 0;\n  color: inherit;\n  white-space: nowrap;\n}\n\n.onnxlab-share > i {\n  position: absolute;\n  inset: 0 auto 0 0;\n  background: #8793a144;\n  border-radius: 2px;\n}\n\n.onnxlab-share > i.onnxlab-chosen {\n  top: auto;\n  height: 3px;\n  background: var(--onnxlab-accent);\n}\n\n/* Right to left, so that a long name loses its start. */\n.onnxlab-share > span:first-of-type {\n  flex: 1;\n  overflow: hidden;\n  text-overflow: ellipsis;\n  direction: rtl;\n}\n\n.onnxlab-lane {\n  display: grid;\n  grid-template-columns: 84px minmax(0, 1fr);\n  gap: 4px;\n  margin: 2px 0;\n  font-size: 11px;\n}\n\n.onnxlab-lane > * {\n  width: 100%;\n  height: 16px;\n  overflow: hidden;\n  text-overflow: ellipsis;\n  white-space: nowrap;\n}\n\n.onnxlab-lane > svg {\n  background: #8793a11c;\n  fill: #8793a1;\n}\n\n.onnxlab-lane rect.onnxlab-chosen {\n  fill: var(--onnxlab-accent);\n  stroke: var(--onnxlab-accent);\n}\n\n.onnxlab-histogram {\n  display: block;\n  width: 100%;\n  height: 36px;\n  margin-top: 4px;\n  fill: var(--onnxlab-accent);\n}\n\n.onnxlab-axis {\n  display: flex;\n  gap: 6px;\n  justify-content: space-between;\n  font-size: 10px;\n  text-align: center;\n  overflow-wrap: normal;\n}\n\n.onnxlab-text pre {\n  margin: 4px 0;\n  overflow-x: auto;\n  font-size: 11px;\n  line-height: 1.4;\n  white-space: pre;\n  user-select: all;\n}\n\n.onnxlab-doc {\n  white-space: pre-wrap;\n}\n\n.onnxlab-error {\n  padding: 4px 8px;\n  margin: 4px 0;\n  background: #d6301f1c;\n  border-left: 3px solid #d6301f;\n}\n\n.onnxlab .onnxlab-source textarea {\n  font-family: var(--jp-code-font-family, monospace);\n}\n\n.onnxlab .onnxlab-status .jupyter-button {\n  height: 20px;\n  margin: 0 6px 0 0;\n  font-size: 11px;\n  line-height: 20px;\n}\n\n.onnxlab .onnxlab-status {\n  column-gap: 2px;\n  padding: 4px 8px;\n  margin: 0;\n  border-top: 1px solid var(--onnxlab-border);\n}\n\n@container (max-width: 560px) {\n  .onnxlab .onnxlab-body {\n    flex-direction: column;\n    height: 760px;\n  }\n\n  .onnxlab .onnxlab-side {\n    flex: 0 0 300px;\n    border-top: 1px solid var(--onnxlab-border);\n    border-left: none;\n  }\n}\n";
+var panels_default = "/* The ipywidgets around the graph. Jupyter's variables carry its theme; the fallbacks serve other hosts. */\n.onnxlab {\n  --onnxlab-accent: var(--jp-brand-color1, #1976d2);\n  --onnxlab-border: var(--jp-border-color2, #d5d9de);\n  --onnxlab-soft: var(--jp-ui-font-color2, #5f6b78);\n  --onnxlab-paper: var(--jp-layout-color1, #fff);\n  box-sizing: border-box;\n  container-type: inline-size;\n  width: 100%;\n  font-family: var(--jp-ui-font-family, sans-serif);\n  color: var(--jp-ui-font-color1, #17202a);\n  background: var(--onnxlab-paper);\n  border: 1px solid var(--onnxlab-border);\n  border-radius: 6px;\n}\n\n.onnxlab .onnxlab-row {\n  flex: none;\n  overflow: visible;\n}\n\n.onnxlab .onnxlab-toolbar {\n  gap: 0 8px;\n  padding: 4px;\n  border-bottom: 1px solid var(--onnxlab-border);\n}\n\n.onnxlab .jupyter-button {\n  height: 26px;\n  padding: 0 7px;\n  font-size: 12px;\n  line-height: 26px;\n  border-radius: 5px;\n}\n\n.onnxlab .jupyter-button.mod-active {\n  color: var(--onnxlab-paper);\n  background: var(--onnxlab-accent);\n  box-shadow: none;\n}\n\n.onnxlab .onnxlab-version {\n  text-align: left;\n}\n\n.onnxlab .onnxlab-edits .jupyter-button {\n  height: 22px;\n  padding: 0 7px;\n  font-size: 11px;\n  line-height: 22px;\n}\n\n.onnxlab .widget-dropdown > select {\n  font-size: 12px;\n  appearance: auto;\n  border-radius: 5px;\n  background-image: none;\n}\n\n.onnxlab .onnxlab-body {\n  height: 620px;\n  min-height: 320px;\n  overflow: hidden;\n  resize: vertical;\n}\n\n.onnxlab .onnxlab-side {\n  flex: 0 0 clamp(240px, 30%, 400px);\n  overflow: hidden;\n  border-left: 1px solid var(--onnxlab-border);\n}\n\n.onnxlab .onnxlab-result,\n.onnxlab .onnxlab-inspector {\n  padding: 4px 8px 8px;\n  overflow: hidden auto;\n}\n\n.onnxlab .onnxlab-result {\n  flex: none;\n  max-height: 78%;\n  border-bottom: 1px solid var(--onnxlab-border);\n}\n\n.onnxlab .onnxlab-inspector {\n  flex: 1;\n}\n\n.onnxlab-side:has(.onnxlab-inspector .onnxlab-subject) > .onnxlab-result {\n  max-height: 58%;\n}\n\n.onnxlab .onnxlab-text {\n  flex: none;\n  max-width: 100%;\n  height: auto;\n  margin: 0 2px;\n}\n\n.onnxlab .onnxlab-text > div {\n  min-width: 0;\n  font-size: 12px;\n}\n\n.onnxlab .onnxlab-title {\n  justify-content: space-between;\n}\n\n.onnxlab .onnxlab-close {\n  height: 20px;\n  padding: 0 6px;\n  font-size: 16px;\n  line-height: 20px;\n  background: none;\n}\n\n.onnxlab-heading {\n  margin-top: 8px;\n  font-size: 11px;\n  font-weight: 600;\n  color: var(--onnxlab-soft);\n}\n\n.onnxlab-title .onnxlab-heading {\n  margin-top: 0;\n}\n\n.onnxlab-text table {\n  width: 100%;\n}\n\n.onnxlab-inspector td:first-child:not(:only-child) {\n  width: 22%;\n  overflow-wrap: normal;\n}\n\n.onnxlab-subject {\n  font-size: 14px;\n}\n\n.onnxlab-link {\n  display: inline;\n  padding: 0;\n  font: inherit;\n  color: var(--onnxlab-accent);\n  text-align: left;\n  cursor: pointer;\n  user-select: text;\n  background: none;\n  border: none;\n}\n\n.onnxlab-name > .onnxlab-link,\n.onnxlab-link:disabled {\n  font-size: 11px;\n  color: var(--onnxlab-soft);\n}\n\n.onnxlab-link:disabled {\n  cursor: text;\n}\n\n.onnxlab-link:hover:enabled {\n  text-decoration: underline;\n}\n\n.onnxlab-inspector details {\n  padding: 2px 0;\n  border-bottom: 1px solid #8793a144;\n}\n\n.onnxlab-inspector summary {\n  cursor: pointer;\n}\n\n.onnxlab .onnxlab-tabs .jupyter-button {\n  height: 22px;\n  margin: 1px;\n  font-size: 11px;\n  line-height: 22px;\n}\n\n.onnxlab .onnxlab-output {\n  width: 100%;\n}\n\n.onnxlab-text .onnxlab-share {\n  position: relative;\n  display: flex;\n  gap: 8px;\n  width: 100%;\n  padding: 1px 4px;\n  margin: 2px 0;\n  color: inherit;\n  white-space: nowrap;\n}\n\n.onnxlab-share > i {\n  position: absolute;\n  inset: 0 auto 0 0;\n  background: #8793a144;\n  border-radius: 2px;\n}\n\n.onnxlab-inspector summary > i {\n  color: var(--onnxlab-soft);\n}\n\n.onnxlab-share > i.onnxlab-chosen {\n  top: auto;\n  height: 3px;\n  background: var(--onnxlab-accent);\n}\n\n/* Right to left, so that a long name loses its start. */\n.onnxlab-share > span:first-of-type {\n  flex: 1;\n  overflow: hidden;\n  text-overflow: ellipsis;\n  direction: rtl;\n}\n\n.onnxlab-lane {\n  display: grid;\n  grid-template-columns: 84px minmax(0, 1fr);\n  gap: 4px;\n  margin: 2px 0;\n  font-size: 11px;\n}\n\n.onnxlab-lane > * {\n  width: 100%;\n  height: 16px;\n  overflow: hidden;\n  text-overflow: ellipsis;\n  white-space: nowrap;\n}\n\n.onnxlab-lane > svg {\n  background: #8793a11c;\n  fill: #8793a1;\n}\n\n.onnxlab-lane rect.onnxlab-chosen {\n  fill: var(--onnxlab-accent);\n  stroke: var(--onnxlab-accent);\n}\n\n.onnxlab-histogram {\n  display: block;\n  width: 100%;\n  height: 36px;\n  margin-top: 4px;\n  fill: var(--onnxlab-accent);\n}\n\n.onnxlab-axis {\n  display: flex;\n  gap: 6px;\n  justify-content: space-between;\n  font-size: 10px;\n  white-space: nowrap;\n}\n\n.onnxlab-text pre {\n  margin: 4px 0;\n  overflow-x: auto;\n  font-size: 11px;\n  line-height: 1.4;\n  white-space: pre;\n  user-select: all;\n}\n\n.onnxlab-doc {\n  white-space: pre-wrap;\n}\n\n.onnxlab-error {\n  padding: 4px 8px;\n  margin: 4px 0;\n  background: #d6301f1c;\n  border-left: 3px solid #d6301f;\n}\n\n.onnxlab .onnxlab-source textarea {\n  font-family: var(--jp-code-font-family, monospace);\n}\n\n.onnxlab .onnxlab-status .jupyter-button {\n  height: 20px;\n  margin: 0 6px 0 0;\n  font-size: 11px;\n  line-height: 20px;\n}\n\n.onnxlab .onnxlab-status {\n  column-gap: 2px;\n  padding: 4px 8px;\n  margin: 0;\n  border-top: 1px solid var(--onnxlab-border);\n}\n\n@container (max-width: 560px) {\n  .onnxlab .onnxlab-body {\n    flex-direction: column;\n    height: 760px;\n  }\n\n  .onnxlab .onnxlab-side {\n    flex: 0 0 300px;\n    border-top: 1px solid var(--onnxlab-border);\n    border-left: none;\n  }\n}\n";
 
 // src/search.ts
 var HINT = "Names, operators, dtypes and attributes: attention MatMul, op:Conv group=32, dtype:int64";
@@ -554,7 +592,8 @@ var Search = class {
       row.append(html("b", {}, [op]), html("span", {}, [html("bdi", {}, [name])]));
       return row;
     });
-    const tally = found.text.trim() ? `${found.total.toLocaleString("en")} found` : HINT;
+    const none = found.text.trim() ? `None found. ${HINT}` : HINT;
+    const tally = found.total ? `${found.total.toLocaleString("en")} found` : none;
     const take = button("Select all", "Shift-Enter", () => this.take());
     take.classList.add("onnxlab-take");
     const all = this.canTake && found.total ? [take] : [];
@@ -792,7 +831,7 @@ function mount(el, scene, send, live) {
   const notice = html("div", { class: "onnxlab-notice onnxlab-card", role: "status", hidden: "" });
   const surround = () => {
     colours.replaceChildren(...colourButtons(stage.scene, send));
-    keys.replaceChildren(...legend(stage.scene));
+    keys.replaceChildren(...legend(stage.scene, live ? send : void 0));
   };
   el.classList.add("onnxlab-graph", "tex2jax_ignore", "mathjax_ignore");
   el.append(
@@ -807,12 +846,11 @@ function mount(el, scene, send, live) {
   const frame = () => el.closest(".onnxlab") ?? el;
   listen(stage, send);
   listenToKeys(stage, send, possible);
-  shield(frame, closed.signal);
+  holdKeys(frame, stage.element, !live, closed.signal);
   followLinks(frame, send, closed.signal);
   const hideSheet = () => sheet.toggleAttribute("hidden", true);
   for (const element of [sheet, stage.element]) element.addEventListener("pointerdown", hideSheet);
   stage.element.addEventListener("keydown", (event) => event.key === "Escape" && hideSheet());
-  colours.addEventListener("click", () => stage.element.focus({ preventScroll: true }));
   const observer = new ResizeObserver(() => {
     if (!stage.measure() || el.hasAttribute("data-onnxlab-drawn")) return;
     el.setAttribute("data-onnxlab-drawn", "");
@@ -847,9 +885,15 @@ function matches(nodes, text) {
 ${word}
 ` : word);
   const hits = [...nodes].filter(([, { entry }]) => words.length && needles.every((needle) => entry.includes(needle)));
-  const rank = ([, { entry }]) => words.some((word) => entry.includes(`
+  const rank = ([, { entry }]) => {
+    if (words.some((word) => `
+${entry}`.includes(`
+${word}
+`))) return 0;
+    return words.some((word) => entry.includes(`
 op:${word}
-`)) ? 0 : 1;
+`)) ? 1 : 2;
+  };
   return hits.sort((a, b) => rank(a) - rank(b));
 }
 
