@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
+from matplotlib.text import Annotation
 
 from onnxlab.draw.numbers import amount
 
@@ -17,7 +18,9 @@ def bars(values: Mapping[str, float], label: str, ax: Axes | None) -> Axes:
     """The largest at the top, and the smallest summed into one."""
     groups = _groups(values)
     ax = _rows([name for name, _ in groups], label, ax)
-    _bars(ax, [sum(values[key] for key in keys) for _, keys in groups], 0, 0.8, 0)
+    totals = [sum(values[key] for key in keys) for _, keys in groups]
+    _bars(ax, totals, 0, 0.8, 0)
+    _cut_rest(ax, groups, [totals])
     return ax
 
 
@@ -25,10 +28,12 @@ def paired_bars(sides: Mapping[str, Mapping[str, float]], label: str, title: str
     """As `bars`, for two sides with a name each."""
     groups = _groups({key: max(side.get(key, 0) for side in sides.values()) for each in sides.values() for key in each})
     ax = _rows([name for name, _ in groups], label, ax, pitch=0.42)
-    for index, (name, side) in enumerate(sides.items()):
-        _bars(ax, [sum(side.get(key, 0) for key in keys) for _, keys in groups], 0.4 * index - 0.2, 0.4, index, name)
-    ax.set_title(title, fontsize="medium")
-    ax.legend(frameon=False, fontsize="small", loc="best")
+    totals = [[sum(side.get(key, 0) for key in keys) for _, keys in groups] for side in sides.values()]
+    for index, name in enumerate(sides):
+        _bars(ax, totals[index], 0.4 * index - 0.2, 0.4, index, name)
+    _cut_rest(ax, groups, totals)
+    ax.set_title(title, fontsize="medium", loc="left", pad=38)
+    ax.legend(frameon=False, fontsize="small", loc="lower left", bbox_to_anchor=(0, 1))
     return ax
 
 
@@ -83,4 +88,17 @@ def _bars(ax: Axes, values: Sequence[float], shift: float, height: float, style:
     colour, hatch = _STYLES[style]
     places = [row + shift for row in range(len(values))]
     drawn = ax.barh(places, values, height, color=colour, hatch=hatch, edgecolor="white", linewidth=0, label=name)
-    ax.bar_label(drawn, [amount(value) for value in values], padding=3, fontsize="small")
+    ax.bar_label(drawn, [amount(value) if value else "" for value in values], padding=3, fontsize="small")
+
+
+def _cut_rest(ax: Axes, groups: Sequence[tuple[str, list[str]]], sides: Sequence[Sequence[float]]) -> None:
+    """The sum of hundreds of small rows would flatten the named ones, so its bar may run off the edge."""
+    if not groups or len(groups[-1][1]) == 1:
+        return
+    end = 1.5 * max(max(side[:-1]) for side in sides)
+    if 0 < end < max(side[-1] for side in sides):
+        ax.set_xlim(0, end)
+        for label in ax.texts:
+            if isinstance(label, Annotation) and label.xy[0] > end:
+                label.xy = (end, label.xy[1])
+                label.set_text(f"→ {label.get_text()}")

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from onnxlab.draw.markup import Html, aside, first, join, line, page, table, tag
-from onnxlab.draw.numbers import compact, count, duration
+from onnxlab.draw.numbers import amount, compact, count, duration
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -15,12 +15,13 @@ Side = tuple[str, float, float, int | None, "pd.DataFrame"]
 """The device, latency, spread, peak memory and kernels of one profile."""
 
 _MOST_ROWS = 12
-_NO_NODE = "(no node)"
+_NO_NODE, _TOP = "(no node)", "(top level)"
 
 
 def times_by(column: str, *tables: "pd.DataFrame") -> list[dict[str, float]]:
     """Each table's milliseconds by `op`, `node` or `scope`. Scopes are cut off at the same depths in all."""
     cut = top_scopes([(s, t) for k in tables for s, t in zip(k.scope, k.time_ms, strict=True)] * (column == "scope"))
+    cut = {scope: _TOP if top == "/" else top for scope, top in cut.items()}
     return [_totals(zip((cut.get(key, key) or _NO_NODE for key in k[column]), k.time_ms, strict=True)) for k in tables]
 
 
@@ -45,7 +46,7 @@ def _totals(times: Iterable[tuple[str, float]]) -> dict[str, float]:
 
 def profile_summary(latency_ms: float, spread_ms: float, runs: int, device: str, peak_bytes: int | None) -> Html:
     spread = f": the median of {runs}, whose middle half spans {duration(spread_ms)}." if runs > 1 else ", timed once."
-    memory = "" if peak_bytes is None else line(f"Activations take about {_size(peak_bytes)} at their peak.")
+    memory = "" if peak_bytes is None else line(f"Activations take about {byte_size(peak_bytes)} at their peak.")
     return page(line(tag("b", duration(latency_ms)), f" a run on {device}{spread}"), memory)
 
 
@@ -57,7 +58,7 @@ def profile_page(summary: Html, device: str, nodes: "pd.DataFrame", notes: Seque
             duration(row["time_ms"]),
             f"{row['time_ms'] / total:.0%}",
             "?" if math.isnan(row["flops"]) else compact(row["flops"]),
-            _size(row["bytes"]),
+            byte_size(row["bytes"]),
         )
         for row in nodes.head(_MOST_ROWS).to_dict("records")
     ]
@@ -71,7 +72,7 @@ def versus_page(verdict: str, sides: Sequence[Side], notes: Sequence[str]) -> Ht
         ("Device", *devices),
         ("Latency", *map(duration, latencies)),
         ("Spread", *map(duration, spreads)),
-        ("Peak activations", *map(_size, peaks)),
+        ("Peak activations", *map(byte_size, peaks)),
     ]
     times = times_by("op", *kernels)
     ops = sorted({**times[0], **times[1]}, key=lambda op: -max(side.get(op, 0) for side in times))
@@ -94,11 +95,11 @@ def _kernel(op: str, node: str, covers: Sequence[str], has_fallen_back: bool) ->
     return join(tag("b", op), f" {name}", tag("b", " on the CPU") if has_fallen_back else "", shared)
 
 
-def _size(nbytes: float | None) -> str:
+def byte_size(nbytes: float | None) -> str:
     if nbytes is None or math.isnan(nbytes):
         return "?"
     unit, scale = next(pair for pair in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3), ("B", 0)) if nbytes >= 0.9995 * pair[1])
-    return f"{nbytes / (scale or 1):.3g} {unit}"
+    return f"{amount(nbytes / (scale or 1))} {unit}"
 
 
 def _more(total: int, noun: str) -> str:

@@ -19,6 +19,7 @@ DeviceSpec: TypeAlias = str | tuple[str, Mapping[str, Any]]
 
 USUAL = ("cpu", "cuda", "tensorrt", "webgpu")
 _GPUS = ("cuda", "migraphx", "dml", "webgpu")  # Best first. TensorRT takes minutes to load a model, so must be named.
+_REPLAYS = ("enable_cuda_graph", "trt_cuda_graph_enable", "enableGraphCapture")
 _PROBE = """<ir_version: 8, opset_import: ["" : 17]> probe (float[1,1,2,2] x) => (float[1,1,2,2] y)
     <float[1,1,1,1] w = {2}> { c = Conv (x, w) y = Relu (c) }"""
 
@@ -66,7 +67,10 @@ class Device:
             options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
         session = ort.InferenceSession(model, options, chain or None, enable_fallback=0, **arguments)
         if self.provider not in session.get_providers():  # A library that fails to load is only a line in the log.
-            raise self.failure(f"ONNX Runtime could not start its {self.provider}")
+            absent = ", ".join(providers.load_cuda_libraries()) if self.kind in NVIDIA else ""
+            raise self.failure(
+                f"ONNX Runtime could not start its {self.provider}" + f" without {absent}" * bool(absent)
+            )
         return session
 
     def failure(self, cause: str) -> DeviceError:
@@ -96,6 +100,12 @@ def _find(name: str, options: tuple[tuple[str, str], ...]) -> Device:
         raise DeviceError(f"Device {kind!r} takes no options. They belong to a provider, as in ('cuda', {{...}}).")
     if kind == "gpu":
         return _best_gpu()
+    for key, value in options:
+        if key in _REPLAYS and value.lower() not in ("0", "false"):
+            raise DeviceError(
+                f"Device {name!r} cannot have {key}={value}: a captured graph is replayed on the first run's buffers, "
+                "and onnxlab makes new ones for each run. Leave the option out."
+            )
     for key, _ in options if kind == "webgpu" else ():
         if key not in providers.WEBGPU_OPTIONS:
             raise DeviceError(f"Device 'webgpu' has no option {key!r}.{suggestion(key, providers.WEBGPU_OPTIONS)}")

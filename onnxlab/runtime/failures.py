@@ -8,6 +8,7 @@ from typing import ParamSpec, TypeVar
 
 import onnx
 
+from onnxlab.draw.profiles import byte_size
 from onnxlab.errors import OnnxLabError, RunError
 from onnxlab.runtime.devices import Device
 from onnxlab.runtime.kept import forget_all
@@ -19,7 +20,7 @@ _T = TypeVar("_T")
 _NO_MEMORY = re.compile(
     "Failed to allocate memory|is smaller than requested bytes"  # The arena, on the host and on CUDA.
     "|bad_alloc|bad allocation"  # C++, by GCC's and by Microsoft's library.
-    "|CUDA failure 2:|out of memory|_STATUS_ALLOC_FAILED|OUT_OF_(?:DEVICE|HOST)_MEMORY"
+    "|CUDA failure 2:|out of memory|_ALLOC(?:ATION)?_FAILED|OUT_OF_(?:DEVICE|HOST)_MEMORY"  # cuBLAS, cuDNN, Vulkan.
 )
 # WebGPU only logs that a buffer could not be made. These are what the kernel then trips over.
 _TOO_LARGE_FOR_WEBGPU = re.compile("narrowing_error|Too many storage buffers|exceeds the max buffer size")
@@ -28,7 +29,8 @@ _RUNNING = re.compile(r"while running (\S+) node\. Name:'(.*?)' Status")
 _NO_KERNEL = re.compile(
     r"(?:Could not find an implementation|Provider type) for ([\w.]+)(?:\(\d+\))? node with name '(.*)'"
 )
-_DEVICE_FAULT = re.compile("adapter|CUDA failure|Failed to load library")
+# cuDNN and cuFFT are loaded only when the first kernel needs them.
+_MISSING_PART = re.compile("Failed to get a WebGPU|Failed to load library|is unavailable for CUDA Execution Provider")
 
 
 class OutOfMemoryError(RunError):
@@ -49,12 +51,14 @@ def load_failure(error: Exception, device: Device, graph: onnx.GraphProto) -> On
             f"{op} {name!r} has no kernel for {_types_of(graph, name)} on {where}. "
             f"Keep it in float32, with model.cast(..., keep=[{name!r}]), or choose another device."
         )
-    if not device.is_cpu and _DEVICE_FAULT.search(str(error)):
+    if not device.is_cpu and (_MISSING_PART.search(str(error)) or "CUDA failure" in str(error)):
         return device.failure(plain(error))
     return RunError(f"ONNX Runtime cannot load the model on {device.name}: {plain(error)}")
 
 
 def run_failure(error: Exception, device: Device) -> OnnxLabError:
+    if not device.is_cpu and _MISSING_PART.search(str(error)):
+        return device.failure(plain(error))
     if not _is_memory(error, device):
         return RunError(f"The model failed to run on {device.name}: {plain(error)}")
     nodes = _RUNNING.findall(str(error))  # An If or a Loop comes before the node inside it.
@@ -85,7 +89,9 @@ def _is_memory(error: Exception, device: Device) -> bool:
 def _no_memory(error: Exception, device: Device, doing: str) -> OutOfMemoryError:
     forget_all()
     size = _BYTES.search(str(error))
-    cause = f"it asked for {int(size[1]) / 1e6:,.1f} MB more" if size else plain(error).split("Status Message: ")[-1]
+    cause = f"it asked for {byte_size(int(size[1]))} more" if size else plain(error).split("Status Message: ")[-1]
+    if _TOO_LARGE_FOR_WEBGPU.search(cause):
+        cause = "a tensor is larger than the device's buffers"
     other = "" if device.is_cpu else ", cast to float16, run on the CPU"
     return OutOfMemoryError(
         f"Out of memory on {device.name} while {doing}: {cause.rstrip('.') or 'an allocation failed'}. "

@@ -17,7 +17,10 @@ _READS_ON_HOST = ("Expand", "Pad", "Reduce", "Reshape", "Resize", "Slice", "Spli
 
 
 def placement_notes(runtime: Any, device: Device, graph: onnx.GraphProto) -> tuple[str, ...]:
-    """Where the kernels of a session for `graph` are. Raises `DeviceError` if the device took none of them."""
+    """Where the nodes of a session for `graph` are. Raises `DeviceError` if the device took none of them.
+
+    The runtime records this after folding constants and before most fusions, so a profile has fewer kernels.
+    """
     if device.is_cpu:
         return ()
     kernels: dict[str, list[tuple[str, str]]] = {}
@@ -31,7 +34,7 @@ def placement_notes(runtime: Any, device: Device, graph: onnx.GraphProto) -> tup
         if provider != device.provider:
             where = "the CPU" if provider == CPU_PROVIDER else short_name(provider)
             listed = first([f"{name} ({op})" for name, op in nodes], 3)
-            notes.append(f"{len(nodes):,} of {count(total, 'kernel')} landed on {where}: {listed}.")
+            notes.append(f"{len(nodes):,} of {count(total, 'node')} landed on {where}: {listed}.")
     if device.provider not in kernels:
         raise DeviceError(
             f"Nothing would run on {device.name}, which has no kernel for these operators in these types. "
@@ -46,13 +49,14 @@ def placement_notes(runtime: Any, device: Device, graph: onnx.GraphProto) -> tup
             if copied
             else f"They seem to cause no copy between the CPU and {device.name}."
         )
-    return tuple(notes) or (f"Every kernel is on {device.name}.",)
+    return tuple(notes) or (f"Every node is on {device.name}.",)
 
 
 def _copied(graph: onnx.GraphProto, on_cpu: dict[str, bool]) -> list[str]:
     """The tensors that cross. The runtime adds its copies after it has recorded the placement, so this estimates."""
     fed = {info.name for info in graph.input}
     made_on_cpu: dict[str, bool] = {}
+    sides_read: dict[str, bool] = {}
     copied: dict[str, None] = {}
     for node in _nodes(graph):
         if node.name not in on_cpu:
@@ -63,6 +67,8 @@ def _copied(graph: onnx.GraphProto, on_cpu: dict[str, bool]) -> list[str]:
             continue
         for position, name in enumerate(node.input):
             reads_on_cpu = on_cpu[node.name] or (position > 0 and node.op_type.startswith(_READS_ON_HOST))
+            if name in fed and sides_read.setdefault(name, reads_on_cpu) != reads_on_cpu:
+                copied[name] = None  # An input is handed over once, on one side.
             if name and node.op_type not in _GIVES_ON_HOST and made_on_cpu.get(name, reads_on_cpu) != reads_on_cpu:
                 copied[name] = None
         made_on_cpu |= dict.fromkeys(node.output, on_cpu[node.name] or node.op_type in _GIVES_ON_HOST)

@@ -1,6 +1,9 @@
 """ONNX Runtime's execution providers, by their short names."""
 
+import contextlib
 import importlib
+import io
+import re
 from functools import cache
 from typing import Any
 
@@ -75,8 +78,17 @@ def register_plugin(kind: str) -> None:
 
 
 @cache
-def load_cuda_libraries() -> None:
-    """The system's loader does not look in pip's NVIDIA packages."""
+def load_cuda_libraries() -> tuple[str, ...]:
+    """Gives the names of those that do not load. The system's loader does not look in pip's NVIDIA packages."""
     import onnxruntime as ort
 
-    ort.preload_dlls()
+    with contextlib.redirect_stdout(io.StringIO()) as said:  # It tells of a failure in no other way.
+        ort.preload_dlls()
+    return tuple(
+        dict.fromkeys(re.findall(r"^Failed to load (?:.*?[/\\])??([^/\\]+?): ", said.getvalue(), re.MULTILINE))
+    )
+
+
+def is_emulated(provider: str) -> bool:
+    """Whether a software driver stands in for a GPU."""
+    return short_name(provider) == "webgpu" and [a.device.type.name for a in adapters(provider)[:1]] == ["CPU"]

@@ -110,6 +110,8 @@ def _widen_interface(graph: onnx.GraphProto) -> dict[str, np.dtype[Any]]:
         if dtype is None or dtype.type.__module__ == "numpy" or not info.type.HasField("tensor_type"):
             continue
         name, wide = info.name, f"{info.name}/wide"
+        if name not in widened:
+            graph.value_info.append(info)
         if is_input:
             graph.node.insert(0, onnx.helper.make_node("Cast", [wide], [name], wide, to=tensor.elem_type))
         elif name not in widened:

@@ -49,7 +49,7 @@ def devices() -> tuple[DeviceStatus, ...]:
     """
     names = [*USUAL, *packages.plugins()]
     with suppress(Exception):  # If ONNX Runtime itself is broken, each device says so.
-        names += providers.installed()
+        names += [name for name in providers.installed() if name != "azure"]  # That one only calls web services.
     return Devices(map(_status, dict.fromkeys(names)))
 
 
@@ -58,13 +58,11 @@ def _status(name: str) -> DeviceStatus:
         device = find_device(name)
     except DeviceError as error:
         return DeviceStatus(name, False, str(error))
-    return DeviceStatus(name, True, f"{_describe(device)} {packages.conflict()}".strip())
+    return DeviceStatus(name, True, f"{_describe(device)} {packages.conflict() * device.is_cpu}".strip())
 
 
 def _describe(device: Device) -> str:
     import onnxruntime as ort
 
-    hardware = [adapter.device.type.name for adapter in providers.adapters(device.provider)]
-    emulated = device.kind == "webgpu" and hardware[:1] == ["CPU"]
-    caveat = " No GPU was found, so a software driver runs it, slowly." * emulated
+    caveat = " No GPU was found, so a software driver runs it, slowly." * providers.is_emulated(device.provider)
     return f"{device.provider} in ONNX Runtime {ort.__version__}.{caveat}"

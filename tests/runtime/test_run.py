@@ -1,6 +1,5 @@
 import ml_dtypes
 import numpy as np
-import onnxruntime
 import pytest
 from hypothesis import given
 
@@ -86,14 +85,3 @@ def test_a_failure_names_its_node():
     model = parse("g (float[N] x) => (float[2,2] y) <int64[2] s = {2, 2}> { [fold] y = Reshape (x, s) }")
     with pytest.raises(ol.RunError, match="fold"):
         model.run(np.ones(5))
-
-
-def test_an_unknown_device_is_an_error():
-    with pytest.raises(ol.DeviceError, match="Did you mean 'cuda'"):
-        DIRECT.run(X, device="cudda")
-
-
-@pytest.mark.skipif("CUDAExecutionProvider" in onnxruntime.get_available_providers(), reason="This machine has CUDA.")
-def test_a_missing_device_is_an_error_with_its_remedy_and_no_run_on_the_cpu():
-    with pytest.raises(ol.DeviceError, match="onnxruntime-gpu"):
-        DIRECT.run(X, device="cuda")

@@ -79,6 +79,10 @@ def _pool(x: _Operands) -> int:
     return x.results * math.prod(x.node.attributes.get_ints("kernel_shape", ()))
 
 
+def _scatter(x: _Operands) -> int:
+    return 0 if x.node.attributes.get_string("reduction", "none") == "none" else math.prod(x[2])
+
+
 def _einsum(x: _Operands) -> float:
     terms = x.node.attributes.get_string("equation", "").replace(" ", "").partition("->")[0].split(",")
     if len(terms) != 2 or "." in "".join(terms):
@@ -102,6 +106,7 @@ _RULES: dict[str, Callable[[_Operands], float]] = {
     **dict.fromkeys(("MaxPool", "AveragePool"), _pool),
     **dict.fromkeys(("Sum", "Max", "Min"), lambda x: x.results * (len(x.node.inputs) - 1)),
     "Mean": lambda x: x.results * len(x.node.inputs),
+    **dict.fromkeys(("ScatterND", "ScatterElements"), _scatter),
     "Resize": lambda x: 0 if x.node.attributes.get_string("mode", "nearest") == "nearest" else math.nan,
 }
 

@@ -7,9 +7,11 @@ import numpy as np
 import onnx_ir as ir
 
 from onnxlab.errors import InputError
+from onnxlab.graph.elements import dtype_name
 from onnxlab.graph.scopes import node_scopes
 from onnxlab.graph.walk import name_of
 from onnxlab.runtime.devices import Device, DeviceSpec, find_device
+from onnxlab.runtime.failures import frees_sessions
 from onnxlab.runtime.generate import GENERATED_NOTE, generate
 from onnxlab.runtime.inputs import Sample, prepare
 from onnxlab.runtime.profiling import notes
@@ -24,16 +26,18 @@ from onnxlab.runtime.profiling.timing import Runner, time_runs
 from onnxlab.runtime.profiling.tracing import trace
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.progress import Progress, stage
+from onnxlab.runtime.providers import is_emulated
 from onnxlab.runtime.session import Values
 
 
+@frees_sessions
 def profile(model: ir.Model, sample: Sample | None, spec: DeviceSpec, repeats: int, progress: Progress) -> Profile:
     import pandas as pd
 
-    if not isinstance(repeats, Integral | int) or repeats < 1:
+    if isinstance(repeats, bool) or not isinstance(repeats, Integral | int) or repeats < 1:
         raise InputError(f"`repeats` is {repeats!r}, and must be a whole number of at least 1.")
     device = find_device(spec)
-    values, times, remarks = _whole_runs(model, sample, device, repeats, progress)
+    values, times, floats, remarks = _whole_runs(model, sample, device, repeats, progress)
     advance = stage(progress, 0.55, 0.9, "Timing each node")
     source = Source(model)
     plan, runs = trace(source, device, values, advance)
@@ -53,6 +57,7 @@ def profile(model: ir.Model, sample: Sample | None, spec: DeviceSpec, repeats: i
         device=device.name,
         notes=tuple(remarks),
         _model=model,
+        _floats=floats,
         _rows=tuple(rows.values()),
         _spans=tuple(
             Span(positions[c.kernel], (c.event["ts"] - typical.start) / 1000, c.event["dur"] / 1000, not c.inner)
@@ -61,13 +66,14 @@ def profile(model: ir.Model, sample: Sample | None, spec: DeviceSpec, repeats: i
     )
 
 
+_FLOATS = (ir.DataType.FLOAT16, ir.DataType.BFLOAT16, ir.DataType.FLOAT, ir.DataType.DOUBLE)
 _NUMBERS = {"time_ms": float, "shared": bool, "launch_only": bool, "flops": float, "bytes": float}
 
 
 def _whole_runs(
     model: ir.Model, sample: Sample | None, device: Device, repeats: int, progress: Progress
-) -> tuple[Values, tuple[float, ...], list[str]]:
-    """The inputs, the times, and notes. The session ends here, so that the traced one can have its memory."""
+) -> tuple[Values, tuple[float, ...], str, list[str]]:
+    """The inputs, the times, the float types, and notes. The session ends here, to leave the traced one its memory."""
     given = None if sample is None else prepare(model, sample)
     advance = stage(progress, 0, 0.55, "Timing whole runs")
     program = Program(model, device, faithful=False)
@@ -76,7 +82,9 @@ def _whole_runs(
     runner = Runner(session, device, values)
     applies = {
         GENERATED_NOTE: sample is None,
+        notes.EMULATED: is_emulated(device.provider),
         notes.UNBOUND: not device.is_cpu and not runner.is_bound,
         notes.WIDENED: device.is_cpu and ir.DataType.FLOAT16 in program.dtypes,
     }
-    return values, time_runs(runner, repeats, advance), [note for note, holds in applies.items() if holds]
+    floats = "+".join(dtype_name(dtype) for dtype in _FLOATS if dtype in program.dtypes)
+    return values, time_runs(runner, repeats, advance), floats, [note for note, holds in applies.items() if holds]

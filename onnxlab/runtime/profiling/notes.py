@@ -9,6 +9,7 @@ from onnxlab.runtime.profiling.mapping import COPIES
 from onnxlab.runtime.profiling.table import Row
 
 UNBOUND = "The inputs and outputs cannot be kept on the device, so the latency includes copying them."
+EMULATED = "A software driver stands in for the GPU, so this says nothing about a GPU's speed."
 WIDENED = "The CPU computes most float16 nodes in float32, so this says nothing about a GPU's speed."
 TOO_LONG = "A run has more kernel calls than ONNX Runtime can trace, so there is only the latency."
 
@@ -32,4 +33,4 @@ def kernel_notes(rows: Sequence[Row], device: Device, latency_ms: float) -> Iter
         share = sum(row.time_ms for row in unmapped) / (total or 1)
         yield f"{count(len(unmapped), 'kernel')} with {share:.0%} of the time cannot be traced to a node of the model."
     if total > 1.5 * latency_ms:
-        yield "Tracing slows short kernels down, and their times add up to more than a run takes."
+        yield "The kernels' times add up to more than a run takes: tracing slows short ones, or the machine was busy."

@@ -3,7 +3,7 @@
 import os
 import statistics
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -52,6 +52,7 @@ class Profile:
     device: str
     notes: tuple[str, ...]
     _model: ir.Model
+    _floats: str
     _rows: tuple[Row, ...]
     _spans: tuple[Span, ...]
 
@@ -76,7 +77,12 @@ class Profile:
             return charts.timeline(self._timeline, f"{self._what_is_timed} in one traced run (ms)", ax)
         network = to_network(Catalog(self._model, LazyTypes(self._model, signature)))
         if by == "graph":
-            return figure.plot_graph(network, overlays.time_overlay(self._times, self._fused), ax)
+            overlay, slowest = (
+                overlays.time_overlay(self._times, self._fused),
+                max(self._times, key=self._times.__getitem__, default=None),
+            )
+            title, notable = f"Share of {self._what_is_timed}", [] if slowest is None else [slowest]
+            return figure.plot_graph(network, replace(overlay, title=title, notable=notable), ax)
         return figure.plot_graph(network, overlays.placement_overlay(self._placement, self._copies), ax)
 
     def versus(self, other: "Profile") -> Versus:

@@ -6,6 +6,7 @@ whether it stands for a node or a tensor. The model's own names allow neither.
 
 import contextlib
 import re
+from collections.abc import Collection
 
 import onnx_ir as ir
 from onnx_ir.passes.common import InlinePass
@@ -45,6 +46,10 @@ class Source:
 
     def value_in(self, name: str) -> ir.Value | None:
         return next((self.values[label] for label in (name, *_LABEL.findall(name)) if label in self.values), None)
+
+    def labels(self, names: Collection[str]) -> list[str]:
+        """Those of the model's nodes with these names."""
+        return [label for label in self._nodes if self._names[label] in names]
 
     def unlabel(self, text: str) -> str:
         return _LABEL.sub(lambda label: self._names.get(label[0], label[0]), text)

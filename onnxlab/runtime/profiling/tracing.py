@@ -3,6 +3,7 @@
 import json
 import tempfile
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from onnxlab.runtime.program import Program
 from onnxlab.runtime.session import Session, Values
 
 TRACED = 3
+_FORCED = "forceCpuNodeNames"  # WebGPU's option names nodes, a line each, and the traced ones have other names.
 _SAVED = "session.optimized_model_external_initializers"
 
 
@@ -52,7 +54,10 @@ def _open(source: Source, device: Device, folder: Path) -> tuple[Session, Plan]:
         options.add_session_config_entry(f"{_SAVED}_file_name", "weights")
         options.add_session_config_entry(f"{_SAVED}_min_size_in_bytes", "1024")
 
-    program = Program(source.model, device, faithful=False)
+    given = dict(device.options)
+    if _FORCED in given:
+        given[_FORCED] = "\n".join(source.labels(given[_FORCED].split("\n")))
+    program = Program(source.model, replace(device, options=tuple(given.items())), faithful=False)
     outputs = dict.fromkeys(map(name_of, source.model.graph.outputs))
     try:
         session = program.session(outputs, configure=traced_and_saved)

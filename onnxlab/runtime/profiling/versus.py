@@ -48,8 +48,11 @@ class Versus:
 
     @property
     def _labels(self) -> list[str]:
+        types_differ = self._first._floats != self._second._floats
         return [
-            f"{word}: {duration(p.latency_ms)} on {p.device}" + " (launch times)" * bool(p.nodes.launch_only.any())
+            f"{word}: {duration(p.latency_ms)} on {p.device}"
+            + f", in {p._floats}" * bool(types_differ and p._floats)
+            + " (launch times)" * bool(p.nodes.launch_only.any())
             for word, p in (("first", self._first), ("second", self._second))
         ]
 
