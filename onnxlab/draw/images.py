@@ -1,8 +1,10 @@
 """Tensors as images."""
 
 import io
+from collections.abc import Sequence
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from onnxlab.draw.numbers import amount
@@ -31,30 +33,39 @@ def as_image(array: Array) -> bytes:
 
 
 def side_by_side(before: Array, after: Array) -> bytes:
-    """A PNG of the first plane of each: the last two axes, or the two before a last one of up to four channels."""
-    old, new = _plane(before), _plane(after)
+    """A PNG of the first plane of each."""
+    figure = Figure(figsize=(4.2, 2), dpi=160, layout="constrained")
+    paint_planes(figure.subplots(1, 3), _plane(before), _plane(after), ("before", "after"))
+    figure.savefig(png := io.BytesIO(), format="png")
+    return png.getvalue()
+
+
+def paint_planes(axes: Sequence[Axes], old: Array, new: Array, names: tuple[str, str]) -> None:
+    """Two matrices on one scale, and their difference."""
     finite = np.concatenate([plane[np.isfinite(plane)] for plane in (old, new)] + [np.zeros(int(not old.size))])
     low, high = (finite.min(), finite.max()) if finite.size else (0, 1)
     with np.errstate(invalid="ignore"):
         difference = new - old
     reach = np.abs(difference[np.isfinite(difference)]).max(initial=0) or 1
-    figure = Figure(figsize=(4.2, 2), dpi=160, layout="constrained")
-    axes = figure.subplots(1, 3)
     views = [
-        (old, "before", "viridis", low, high),
-        (new, "after", "viridis", low, high),
-        (difference, "after − before", "RdBu_r", -reach, reach),
+        (old, names[0], "viridis", low, high),
+        (new, names[1], "viridis", low, high),
+        (difference, f"{names[1]} − {names[0]}", "RdBu_r", -reach, reach),
     ]
     for ax, (plane, title, colours, least, most) in zip(axes, views, strict=True):
         image = ax.imshow(plane, colours, vmin=least, vmax=most, aspect="auto", interpolation="nearest")
         ax.set(xticks=[], yticks=[], box_aspect=1)
         ax.set_title(title, fontsize=10)
-        figure.colorbar(image, ax=ax, location="bottom", pad=0.04, aspect=14).ax.tick_params(labelsize=8)
-    figure.savefig(png := io.BytesIO(), format="png")
-    return png.getvalue()
+        ax.figure.colorbar(image, ax=ax, location="bottom", pad=0.04, aspect=14).ax.tick_params(labelsize=8)
 
 
 def _plane(array: Array) -> Array:
+    stack = planes(array)
+    return stack[(0,) * (stack.ndim - 2)].astype(np.float64)
+
+
+def planes(array: Array) -> Array:
+    """The array with an image's axes last: its own last two, or the two before a last one of up to four channels."""
     if array.ndim == 4 and array.shape[3] <= 4 < min(array.shape[1:3]):
-        array = array[..., 0]
-    return np.atleast_2d(array[(0,) * max(0, array.ndim - 2)]).astype(np.float64)
+        return np.moveaxis(array, 3, 1)
+    return np.atleast_2d(array)

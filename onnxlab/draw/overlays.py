@@ -102,7 +102,7 @@ def is_quantized(dtype: str) -> bool:
     return re.match(r"(u?int|float)[248](_|$)", dtype) is not None
 
 
-def error_overlay(made: Mapping[str, float | None], culprits: Mapping[str, str]) -> Overlay:
+def error_overlay(made: Mapping[str, float | None], culprits: Mapping[str, str], title: str = "Error made") -> Overlay:
     """`made` is each node's own error, with `None` for one that does no harm. A group shows its worst."""
 
     def paint(names: Sequence[str]) -> tuple[Tone, str]:
@@ -112,7 +112,7 @@ def error_overlay(made: Mapping[str, float | None], culprits: Mapping[str, str])
         worst = max(errors)
         return _ERRORS[bisect.bisect(_ERROR_STEPS, worst)], error_text(worst, digits=1)
 
-    return Overlay("Error made", (*_ERRORS, _UNMEASURED), paint, culprits)
+    return Overlay(title, (*_ERRORS, _UNMEASURED), paint, culprits)
 
 
 def placement_overlay(placement: Mapping[str, str], copies: Collection[str]) -> Overlay:

@@ -9,7 +9,6 @@ import numpy as np
 
 from onnxlab.draw.markup import Html, aside, first, join, line, page, table, tag
 from onnxlab.draw.numbers import amount, count, error_text
-from onnxlab.draw.overlays import Overlay
 from onnxlab.draw.scene import ALARM, LINE, Scene, first_scene
 from onnxlab.draw.svg import to_svg
 from onnxlab.graph.elements import shape_text
@@ -22,13 +21,6 @@ _TALLEST = 640
 
 def model_page(network: Network, summary: str) -> Html:
     return page(line(tag("b", network.graph["name"] or "Model"), f": {summary}"), picture(first_scene(network)))
-
-
-def report_page(
-    error: float, tolerance: float, messages: Sequence[str], notes: Sequence[str], network: Network, overlay: Overlay
-) -> Html:
-    graph = picture(first_scene(network, overlay))
-    return page(verdict(error, tolerance), map(finding, messages), map(aside, notes), graph)
 
 
 def fix_page(error: float, tolerance: float, kept: Sequence[str], notes: Sequence[str]) -> Html:
@@ -101,7 +93,7 @@ def _more(total: int, noun: str) -> str:
     return aside(f"and {count(total - _MOST_ROWS, f'more {noun}')}") if total > _MOST_ROWS else ""
 
 
-def picture(scene: Scene) -> Html:
+def picture(scene: Scene, *, scrolls: bool = True) -> Html:
     """An image, which unlike inline SVG also shows in a notebook that Jupyter does not trust yet."""
     source = "data:image/svg+xml;base64," + base64.b64encode(to_svg(scene).encode()).decode()
     image = tag("img", src=source, alt="The model's graph", width=f"{scene.width:.0f}", style="max-width:100%")
@@ -114,4 +106,4 @@ def picture(scene: Scene) -> Html:
         for tone in scene.legend
     )
     legend = tag("div", scene.title, keys, style="font-size:.85em;margin:6px 0") if scene.legend else ""
-    return join(legend, tag("div", image, style=f"max-height:{_TALLEST}px;overflow:auto"))
+    return join(legend, tag("div", image, style=f"max-height:{_TALLEST}px;overflow:auto" * scrolls))

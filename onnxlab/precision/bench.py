@@ -6,7 +6,7 @@ from typing import Any
 
 import onnx_ir as ir
 
-from onnxlab.errors import RunError
+from onnxlab.errors import InputError, RunError, suggestion
 from onnxlab.infer.type_text import LOW
 from onnxlab.precision.judge import Judge
 from onnxlab.precision.matching import Pair, match
@@ -39,6 +39,24 @@ class Bench:
     def noise_of(self, pair: Pair) -> float:
         """One wrong index can matter, so an integer has no noise."""
         return self.noise if pair.dtype.is_floating_point() else 0.0
+
+    def values(self, tensor: str) -> tuple[Any, Any]:
+        """A paired tensor in the reference and in the candidate."""
+        if tensor not in self.pairs:
+            raise InputError(
+                f"The report has no tensor {tensor!r}.{suggestion(str(tensor), self.pairs)} See report.tensors."
+            )
+        twin = self.pairs[tensor].twin
+        expected = run_part(self.reference, [tensor], self.reference_feeds)[tensor]
+        return expected, run_part(self.candidate, [twin], self.candidate_feeds)[twin]
+
+    def computed(self, pairs: Sequence[Pair], given: Mapping[str, Any]) -> Values:
+        """What the candidate makes of paired tensors that are `given`. All names are the reference's."""
+        sources = [self.pairs[name] for name in given if name in self.pairs]
+        feeds = self.candidate_feeds | {source.twin: given[source.tensor] for source in sources}
+        narrow = {source.twin for source in sources if source.dtype in LOW}
+        found = run_part(self.candidate, [pair.twin for pair in pairs], feeds, narrow)
+        return {pair.tensor: found[pair.twin] for pair in pairs}
 
     def isolated(self, pairs: Sequence[Pair], expected: Mapping[str, Any], *, in_range: bool = False) -> Values:
         """What each node gives on the reference's inputs. Only the CPU's emulation can take them `in_range`."""

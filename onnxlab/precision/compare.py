@@ -1,34 +1,19 @@
 """Compare two versions of a model."""
 
-from dataclasses import asdict
-
 from onnxlab.draw.numbers import count
-from onnxlab.model import Model, Source, load
+from onnxlab.model import Source, load
 from onnxlab.precision.bench import Bench
 from onnxlab.precision.caveats import caveats
-from onnxlab.precision.diagnose import Diagnosis, diagnose
+from onnxlab.precision.diagnose import diagnose
 from onnxlab.precision.judge import Judge, Metric
 from onnxlab.precision.report import Report
 from onnxlab.precision.samples import Inputs
+from onnxlab.precision.shares import scope_shares
+from onnxlab.precision.table import risks, table
 from onnxlab.runtime.devices import DeviceSpec, find_device
 from onnxlab.runtime.failures import frees_sessions
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.progress import Progress, reporting, stage
-
-_COLUMNS = [
-    "tensor",
-    "node",
-    "made",
-    "inherited",
-    "error",
-    "max_abs",
-    "cosine",
-    "min",
-    "max",
-    "n_inf",
-    "n_nan",
-    "n_flushed",
-]
 
 
 @frees_sessions
@@ -64,20 +49,27 @@ def compare(
         verdict = judge.verdict(candidate._ir, program, stage(report, 0.05, 0.15, "Running both models"))
         limits = list(caveats(judge, verdict.sample, candidate._ir, program))
         judge.release()
-        diagnosis = diagnose(Bench(judge, candidate._ir, program, verdict.sample), verdict.error, report)
-    notes = [verdict.symptom, *diagnosis.notes, *limits]
-    if len(judge.samples) > 1:
-        notes.append(f"Of {count(len(judge.samples), 'sample')}, the one at index {verdict.sample} is the worst.")
-    return _report(verdict.error, judge.tolerance, diagnosis, tuple(filter(None, notes)), candidate)
-
-
-def _report(error: float, tolerance: float, diagnosis: Diagnosis, notes: tuple[str, ...], candidate: Model) -> Report:
-    import pandas as pd
-
-    records = [
-        {"tensor": r.pair.tensor, "node": r.pair.node, "made": r.made, "inherited": r.inherited, **asdict(r.agreement)}
-        for r in diagnosis.rows
-    ]
+        samples, judge = judge.samples, judge.only(verdict.sample)
+        bench = Bench(judge, candidate._ir, program, 0)
+        diagnosis = diagnose(bench, verdict.error, report)
+        notes = [verdict.symptom, *diagnosis.notes, *limits]
+        if len(samples) > 1:
+            file = f", {name}," if (name := samples.file_of(verdict.sample)) else ""
+            notes.append(f"Of {count(len(samples), 'sample')}, the one at index {verdict.sample}{file} is the worst.")
+        shares = None
+        if verdict.error > judge.tolerance and not diagnosis.culprits:
+            shares = scope_shares(bench, stage(report, 0.95, 1, "Measuring each scope's share"))
     return Report(
-        error, tolerance, diagnosis.culprits, pd.DataFrame(records, columns=_COLUMNS), notes, candidate, diagnosis.shown
+        error=verdict.error,
+        tolerance=judge.tolerance,
+        culprits=diagnosis.culprits,
+        tensors=table(diagnosis.rows),
+        notes=tuple(filter(None, notes)),
+        risks=risks(bench, diagnosis.rows),
+        sample=verdict.sample,
+        _candidate=candidate,
+        _made=diagnosis.shown,
+        _routes=diagnosis.routes,
+        _shares=shares,
+        _bench=bench,
     )

@@ -8,8 +8,8 @@ from onnxlab.draw.numbers import count, error_text
 from onnxlab.precision.bench import Bench
 from onnxlab.precision.experiment import MOST_SUSPECTS, try_suspects
 from onnxlab.precision.explain import explain
+from onnxlab.precision.findings import Culprit
 from onnxlab.precision.keep import nodes_to_keep
-from onnxlab.precision.report import Culprit
 from onnxlab.precision.suspects import Evidence, Suspect
 from onnxlab.precision.sweep import Row, sweep
 from onnxlab.runtime.progress import Progress, stage
@@ -22,6 +22,8 @@ class Diagnosis:
     shown: dict[str, float | None]
     """By node, its own error for a picture: with what a culprit does to it, and `None` where it does no harm."""
     notes: list[str]
+    routes: dict[str, list[str]]
+    """By a culprit's node, the paired tensors that carry its error to an output."""
 
 
 def diagnose(bench: Bench, error: float, progress: Progress) -> Diagnosis:
@@ -58,7 +60,8 @@ def diagnose(bench: Bench, error: float, progress: Progress) -> Diagnosis:
             shown.setdefault(row.pair.node, None)
         elif (size := struck.get(tensor, row.made)) >= (shown.get(row.pair.node) or 0):
             shown[row.pair.node] = size
-    return Diagnosis(list(rows.values()), culprits, shown, notes)
+    routes = {suspect.row.pair.node: evidence.route(suspect) for suspect in guilty}
+    return Diagnosis(list(rows.values()), culprits, shown, notes, routes)
 
 
 def _is_slight(suspect: Suspect, evidence: Evidence) -> bool:

@@ -1,5 +1,6 @@
 """The error of a candidate's outputs: the figure that decides `ok`."""
 
+import copy
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -64,6 +65,13 @@ class Judge:
     def release(self) -> None:
         """Free the reference's session, which holds a copy of the weights, until it is needed again."""
         self.__dict__.pop("_session", None)
+
+    def only(self, index: int) -> "Judge":
+        """A judge of one sample, which holds no session and no outputs."""
+        result = copy.copy(self)
+        result.release()
+        result.samples, result._remembered = self.samples.only(index), {}
+        return result
 
     def expected(self, index: int) -> Values:
         if index in self._remembered:

@@ -31,8 +31,10 @@ class Pair:
     """Its type in the candidate."""
     sources: tuple[str, ...]
     """The nearest paired tensors that the candidate computes it from, by their names in the reference."""
+    basis: tuple[str, ...]
+    """The nearest paired tensors that the reference computes it from."""
     quantized: bool
-    """Whether a quantizing operator lies between them and it."""
+    """Whether a quantizing operator lies between its sources and it."""
 
 
 def match(reference: ir.Model, candidate: ir.Model, expected: Program, found: Program) -> list[Pair]:
@@ -43,7 +45,7 @@ def match(reference: ir.Model, candidate: ir.Model, expected: Program, found: Pr
     for name in (name for name in theirs if name in ours):
         twins[_before_widening(theirs[name], ours, found)] = name
 
-    pairs = []
+    pairs, paired = [], set(twins.values())
     for twin in sorted(twins, key=found.producer.__getitem__):
         own, other = ours[twins[twin]].producer(), theirs[twin].producer()
         dtype, steps = element(found.types.get(twin)), found.steps([twin], twins)
@@ -53,7 +55,8 @@ def match(reference: ir.Model, candidate: ir.Model, expected: Program, found: Pr
         quantized = any(
             found.nodes[i].op_type in _QUANTIZING or found.nodes[i].op_type.startswith("QLinear") for i in steps
         )
-        pairs.append(Pair(twins[twin], twin, name_of(node), node.op_type, dtype, sources, quantized))
+        basis = tuple(name for name in needs(expected, expected.steps([twins[twin]], paired), paired) if name in paired)
+        pairs.append(Pair(twins[twin], twin, name_of(node), node.op_type, dtype, sources, basis, quantized))
     return pairs
 
 

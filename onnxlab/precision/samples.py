@@ -63,6 +63,17 @@ class Samples:
         except InputError as error:
             raise InputError(f"Sample {index}: {error}" if index else str(error)) from error
 
+    def only(self, index: int) -> "Samples":
+        """A copy of one sample, which later changes to the caller's arrays and files do not reach."""
+        result = Samples(self._model, copy.deepcopy(self[index]), lambda _: None)
+        result.generated = self.generated
+        return result
+
+    def file_of(self, index: int) -> str:
+        """The name of the file that the caller gave for a sample, if any."""
+        item = self._items[index]
+        return Path(item).name if isinstance(item, str | os.PathLike) else ""
+
     def __len__(self) -> int:
         return len(self._items)
 

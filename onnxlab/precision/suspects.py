@@ -46,7 +46,8 @@ class Suspect:
 
 class Evidence:
     def __init__(self, bench: Bench, rows: Mapping[str, Row], output_errors: Mapping[str, float]) -> None:
-        self.bench, self.rows = bench, rows
+        self.bench, self.rows, self._output_errors = bench, rows, output_errors
+        self._readers: dict[str, list[str]] = {}
         self._values = {name_of(value): value for node in bench.judge.model.graph for value in node.outputs}
         self.reach = dict.fromkeys(rows, 0.0)
         """For each tensor, the error that lasts all along some path from it to an output."""
@@ -54,6 +55,7 @@ class Evidence:
             self.reach[name] = max(min(self.reach[name], row.agreement.error), output_errors.get(name, 0.0))
             for source in row.pair.sources:
                 self.reach[source] = max(self.reach[source], self.reach[name])
+                self._readers.setdefault(source, []).append(name)
 
     def suspects(self) -> list[Suspect]:
         """The likeliest first. Symptoms with one origin make one suspect."""
@@ -79,6 +81,16 @@ class Evidence:
             return None
         overflows = row.agreement.n_inf and row.fit.peak > self.bench.format.max / 2
         return Suspect(row, "overflow" if overflows else self._kind_without_range(row))
+
+    def route(self, suspect: Suspect) -> list[str]:
+        """From the suspect to an output, always by the reader through which the most error gets there."""
+        route = [suspect.row.pair.tensor]
+        while readers := self._readers.get(route[-1]):
+            best = max(readers, key=lambda name: (self.reach[name], self.rows[name].agreement.error))
+            if self._output_errors.get(route[-1], -1) >= self.reach[best]:
+                break
+            route.append(best)
+        return route
 
     def has_body(self, row: Row) -> bool:
         node = self._values[row.pair.tensor].producer()

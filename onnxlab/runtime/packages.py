@@ -52,3 +52,10 @@ def remedy(kind: str) -> str:
     if (builds := _builds()) == ["onnxruntime-gpu"]:
         return f"Check that `nvidia-smi` lists the card. `pip install {_FOR_CUDA}` brings CUDA and cuDNN.{libraries}"
     return f"With an NVIDIA card, run {_replace(builds, _FOR_CUDA)}{libraries}"
+
+
+def runtime_version() -> str:
+    """Whichever build it is that installed the module."""
+    import onnxruntime as ort
+
+    return str(ort.__version__)

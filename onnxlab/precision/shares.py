@@ -1,0 +1,96 @@
+"""Each scope's share of the error, by experiment: the candidate computes that scope, and the reference all else."""
+
+import math
+from collections.abc import Callable, Collection, Sequence
+from itertools import groupby
+
+from onnxlab.errors import RunError
+from onnxlab.graph.scopes import Scope, common_scope, node_scopes
+from onnxlab.precision.bench import Bench
+from onnxlab.precision.matching import Pair
+from onnxlab.runtime.failures import OutOfMemoryError
+from onnxlab.runtime.session import Values
+from onnxlab.runtime.slices import run_part
+
+_MOST_SCOPES = 10
+_STRETCHES = 6
+
+
+def scope_shares(bench: Bench, step: Callable[[float], None] = lambda _: None) -> dict[str, float]:
+    """Fractions that sum to 1, the largest first. Independent errors add as squares, so it is those that are shared."""
+    expected = run_part(bench.reference, bench.judge.wanted, bench.reference_feeds)
+    parts, errors = _divide(bench), {}
+    for done, (name, pairs) in enumerate(parts.items()):
+        step(done / len(parts))
+        try:
+            errors[name] = bench.judge.error(expected, _mixed_run(bench, set(pairs)))
+        except OutOfMemoryError:
+            raise
+        except RunError:
+            errors[name] = math.inf
+    # A user's metric need not be 0 for equal outputs.
+    base = bench.judge.error(expected, expected)
+    worst = max(errors.values(), default=base) - base
+    if not worst > 0:
+        return {}
+    sizes = {
+        k: float(math.isinf(e)) if math.isinf(worst) else max(0, (e - base) / worst) ** 2 for k, e in errors.items()
+    }
+    return {name: sizes[name] / sum(sizes.values()) for name in sorted(sizes, key=lambda name: -sizes[name])}
+
+
+def _mixed_run(bench: Bench, chosen: Collection[Pair]) -> Values:
+    runs = [(side, list(pairs)) for side, pairs in groupby(_in_few_runs(bench, chosen), chosen.__contains__)]
+    last_read = {name: i for i, (_, pairs) in enumerate(runs) for p in pairs for name in (*p.sources, *p.basis)}
+    last_read |= dict.fromkeys(bench.judge.outputs, len(runs))
+    given: Values = {}
+    for index, (is_chosen, pairs) in enumerate(runs):
+        wanted = [pair for pair in pairs if last_read.get(pair.tensor, -1) > index]
+        if wanted and is_chosen:
+            given |= bench.computed(wanted, given)
+        elif wanted:
+            given |= run_part(bench.reference, [pair.tensor for pair in wanted], bench.reference_feeds | given)
+        given = {name: value for name, value in given.items() if last_read[name] > index}
+    rest = [name for name in bench.judge.outputs if name not in given]
+    return given | (run_part(bench.reference, rest, bench.reference_feeds | given) if rest else {})
+
+
+def _in_few_runs(bench: Bench, chosen: Collection[Pair]) -> list[Pair]:
+    """An order that changes between the models as seldom as it can, since each change costs a session."""
+    turns: dict[str, int] = {}
+    for name, pair in bench.pairs.items():
+        turn = max((turns.get(source, 0) for source in (*pair.sources, *pair.basis)), default=0)
+        turns[name] = turn + (turn % 2 != (pair in chosen))
+    return sorted(bench.pairs.values(), key=lambda pair: turns[pair.tensor])
+
+
+def _divide(bench: Bench) -> dict[str, list[Pair]]:
+    """The largest scope is opened for as long as the parts stay few. One with no parts is cut into stretches."""
+    scopes = node_scopes(bench.model)
+    pairs = list(bench.pairs.values())
+
+    def opened(members: Sequence[Pair]) -> dict[Scope, list[Pair]]:
+        depth = len(common_scope(scopes.get(pair.node, ()) for pair in members))
+        parts: dict[Scope, list[Pair]] = {}
+        for pair in members:
+            parts.setdefault(scopes.get(pair.node, ())[: depth + 1], []).append(pair)
+        return parts
+
+    parts = opened(pairs)
+    while len(parts) > 1:
+        largest = max(parts, key=lambda scope: len(parts[scope]))
+        inner = opened(parts[largest])
+        if len(inner) == 1 or len(parts) - 1 + len(inner) > _MOST_SCOPES:
+            break
+        del parts[largest]
+        parts |= inner
+    named = {"/" + "/".join(scope) if scope else "outside any scope": members for scope, members in parts.items()}
+    if len(named) <= 1:
+        named = {pair.node: [] for pair in pairs}
+        for pair in pairs:
+            named[pair.node].append(pair)
+    if len(named) <= _MOST_SCOPES:
+        return named
+    names, length = list(named), math.ceil(len(named) / _STRETCHES)
+    stretches = (names[start : start + length] for start in range(0, len(names), length))
+    return {" to ".join(dict.fromkeys([s[0], s[-1]])): [pair for name in s for pair in named[name]] for s in stretches}

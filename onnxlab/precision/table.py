@@ -1,0 +1,47 @@
+"""The measurements as a user reads them."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import TYPE_CHECKING
+
+from onnxlab.draw.numbers import amount
+from onnxlab.infer.type_text import LOW
+from onnxlab.precision.bench import Bench
+from onnxlab.precision.findings import Risk
+from onnxlab.precision.measure import Agreement
+from onnxlab.precision.sweep import Row
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_NEAR = 4
+
+
+def table(rows: Sequence[Row]) -> "pd.DataFrame":
+    import pandas as pd
+
+    depths: dict[str, int] = {}
+    for row in rows:
+        depths[row.pair.tensor] = 1 + max((depths[name] for name in row.pair.sources), default=0)
+    records = [
+        (r.pair.tensor, r.pair.node, r.made, r.inherited, *vars(r.agreement).values(), depths[r.pair.tensor])
+        for r in rows
+    ]
+    measured = [field.name for field in fields(Agreement)]
+    return pd.DataFrame(records, columns=["tensor", "node", "made", "inherited", *measured, "depth"])
+
+
+def risks(bench: Bench, rows: Sequence[Row]) -> list[Risk]:
+    """The 16-bit tensors within a factor of four of their type's end, the nearest first."""
+    name, end = bench.format.name, bench.format.max
+    near = [row for row in rows if row.pair.dtype in LOW and end / _NEAR < row.fit.peak <= end]
+    return [
+        Risk(
+            row.pair.tensor,
+            row.pair.node,
+            row.fit.peak,
+            f"{row.pair.node} ({row.pair.op}) is close to overflowing: "
+            f"its result reaches {amount(row.fit.peak)} and {name} ends at {amount(end)}.",
+        )
+        for row in sorted(near, key=lambda row: -row.fit.peak)
+    ]
