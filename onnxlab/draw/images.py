@@ -61,7 +61,7 @@ def paint_planes(axes: Sequence[Axes], old: Array, new: Array, names: tuple[str,
 
 def _plane(array: Array) -> Array:
     stack = planes(array)
-    return stack[(0,) * (stack.ndim - 2)].astype(np.float64)
+    return np.array(stack[(0,) * (stack.ndim - 2)], np.float64)
 
 
 def planes(array: Array) -> Array:
