@@ -8,6 +8,7 @@ from onnxlab.errors import DeviceError, InferenceError, InputError, LoadError, O
 if TYPE_CHECKING:
     from onnxlab import examples
     from onnxlab.difference.result import diff
+    from onnxlab.fixing import metrics
     from onnxlab.fixing.autocast import autocast
     from onnxlab.graph.selection import Selection
     from onnxlab.infer.rules import elementwise, register_op
@@ -39,6 +40,7 @@ __all__ = [
     "explore",
     "infer_function",
     "load",
+    "metrics",
     "register_op",
 ]
 
@@ -57,6 +59,7 @@ _HOMES = {
     "explore": "widgets.explorer:explore",
     "infer_function": "model:infer_function",
     "load": "model:load",
+    "metrics": "fixing.metrics",
     "register_op": "infer.rules:register_op",
 }
 

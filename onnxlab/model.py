@@ -124,6 +124,19 @@ class Model:
         """Run every Resize in float32: its float inputs are cast to float32, and its output back."""
         return self._transform(cast_resize_io)
 
+    def dequantize(self, nodes: Nodes, *, reference: "Source | None" = None) -> "Model":
+        """Make quantized layers compute in float again: QDQ, operator and dynamic forms.
+
+        `reference` is the model that was quantized. It supplies the float weights, which otherwise stay rounded, and
+        `nodes` may use its names.
+        """
+        from onnxlab.transforms.dequantize import dequantize, own_names
+
+        original = None if reference is None else load(reference)
+        chosen = own_names(self._catalog, nodes, None if original is None else original._catalog)
+        floats = None if original is None else original._ir
+        return self._transform(lambda copy: dequantize(copy, chosen, floats))
+
     def convert_resize(self, nodes: Nodes | None = None, *, to: Literal["sizes", "scales"] = "sizes") -> "Model":
         """Make the Resizes among `nodes` (by default all) take `sizes` or `scales`, with the same results.
 

@@ -1,0 +1,56 @@
+"""Make quantized layers compute in float again."""
+
+from collections.abc import Collection
+
+import onnx_ir as ir
+
+from onnxlab.errors import TransformError
+from onnxlab.graph.names import Namer
+from onnxlab.graph.walk import all_nodes, name_of
+from onnxlab.infer.schemas import opset_of
+from onnxlab.transforms.changes import Change, Changes
+from onnxlab.transforms.dequantize.forms import is_dequantize, is_quantize, is_quantized
+from onnxlab.transforms.dequantize.naming import Counterparts, layers_of, own_names
+from onnxlab.transforms.dequantize.operators import Spelling, UnknownFormError
+from onnxlab.transforms.dequantize.pairs import Pairs
+from onnxlab.transforms.dequantize.weights import Weights
+from onnxlab.transforms.prune import remove_unread
+
+__all__ = ["dequantize", "own_names"]
+
+
+def dequantize(model: ir.Model, nodes: Collection[str], reference: ir.Model | None) -> Changes:
+    """An operator form is first spelled out as a float node between Q and DQ nodes. Then those that can go, go."""
+    if reference is not None and not set(map(name_of, model.graph.outputs)) & set(
+        map(name_of, reference.graph.outputs)
+    ):
+        raise TransformError("`reference` shares no output with the model. Pass the model that was quantized.")
+    fresh, twins, order = Namer.of(model), Counterparts(model, reference), list(all_nodes(model))
+    meant = {name_of(node): layers_of(node) for node in order if node.name in nodes}
+    chosen = {layer for layers in meant.values() for layer in layers}
+    quantized = {node for node in order if is_quantized(node)}
+    weights, opset = Weights(model, reference, twins, fresh), opset_of(model.opset_imports)
+    spelling, pairs = Spelling(order, weights, fresh, opset), Pairs(quantized - chosen, weights, twins, fresh, opset)
+
+    outcomes: dict[ir.Node, tuple[bool, str]] = {}
+    floats: dict[ir.Node, ir.Node] = {}
+    for node in (node for node in order if node in chosen and node in quantized):
+        try:
+            floats[node] = spelling.in_float(node)
+        except UnknownFormError as error:
+            outcomes[node] = False, f"Stays quantized: {error}."
+    for node in (node for node in order if node in chosen and (is_quantize(node) or is_dequantize(node))):
+        outcomes[node] = (True, "Removed.") if pairs.remove(node) else (False, "Stays: it gives or takes integers.")
+    for node, twin in floats.items():
+        pairs.free(twin, spelled=twin is not node)
+    for node, twin in floats.items():
+        if twin is not node or twin in pairs.freed:
+            outcomes[node] = True, "Computes in float."
+        else:
+            outcomes[node] = False, "Stays: the nodes beside it still need its tensors quantized. Add them too."
+    records = [Change(name_of(node), *outcomes[node]) for node in order if node in outcomes]
+    records += [
+        Change(name, False, "It is not quantized.") for name, found in meant.items() if not outcomes.keys() & found
+    ]
+    remove_unread([*pairs.skipped, *spelling.made, *weights.made.values()])
+    return Changes([*records, *weights.records, *pairs.records])
