@@ -79,14 +79,16 @@ class Program:
                 ]
         return sorted(needed)
 
-    def session(self, outputs: Collection[str], *, configure: Configure | None = None) -> Session:
-        """An optimized session from the model's inputs to `outputs`. The device must take some of its kernels."""
+    def session(
+        self, outputs: Collection[str], *, optimize: bool = True, configure: Configure | None = None
+    ) -> Session:
+        """A session from the model's inputs to `outputs`. The device must take some of its kernels."""
         steps = self.steps(outputs)
         graph = onnx.GraphProto(input=[self._infos[name] for name in self.inputs], node=[self.nodes[i] for i in steps])
         inner = (name for index in steps for name in self.nodes[index].output if name not in outputs)
         graph.value_info.extend(self._infos[name] for name in inner if name in self._infos)
         graph.output.extend(self.describe(name) for name in outputs)
-        session = self.compile(graph, steps, optimize=True, configure=configure)
+        session = self.compile(graph, steps, optimize=optimize, configure=configure)
         self.placement = placement_notes(session.runtime, self.device, graph)
         return session
 

@@ -49,10 +49,7 @@ def _open(source: Source, device: Device, folder: Path) -> tuple[Session, Plan]:
 
     def traced_and_saved(options: Any) -> None:
         traced(options)
-        options.optimized_model_filepath = str(folder / "optimized.onnx")
-        # The weights go to a file that is never read, since a protobuf would copy them, and ends at 2 GB.
-        options.add_session_config_entry(f"{_SAVED}_file_name", "weights")
-        options.add_session_config_entry(f"{_SAVED}_min_size_in_bytes", "1024")
+        _save_optimized(options, folder)
 
     given = dict(device.options)
     if _FORCED in given:
@@ -65,7 +62,27 @@ def _open(source: Source, device: Device, folder: Path) -> tuple[Session, Plan]:
         if "contains compiled nodes" not in str(error):  # As those of TensorRT, which cannot be saved.
             raise
         return program.session(outputs, configure=traced), Plan()
-    return session, Plan.of(onnx.load(folder / "optimized.onnx", load_external_data=False).graph)
+    return session, _saved_plan(folder)
+
+
+def optimized_plan(source: Source, device: Device) -> Plan:
+    """The optimized graph alone, which needs no run."""
+    with tempfile.TemporaryDirectory(prefix="onnxlab-") as folder:
+        outputs = dict.fromkeys(map(name_of, source.model.graph.outputs))
+        program = Program(source.model, device, faithful=False)
+        program.session(outputs, configure=lambda options: _save_optimized(options, Path(folder)))
+        return _saved_plan(Path(folder))
+
+
+def _save_optimized(options: Any, folder: Path) -> None:
+    options.optimized_model_filepath = str(folder / "optimized.onnx")
+    # The weights go to a file that is never read, since a protobuf would copy them, and ends at 2 GB.
+    options.add_session_config_entry(f"{_SAVED}_file_name", "weights")
+    options.add_session_config_entry(f"{_SAVED}_min_size_in_bytes", "1024")
+
+
+def _saved_plan(folder: Path) -> Plan:
+    return Plan.of(onnx.load(folder / "optimized.onnx", load_external_data=False).graph)
 
 
 def _without_thread_statistics(entry: dict[str, Any]) -> dict[str, Any]:
