@@ -90,7 +90,7 @@ test("a box is reached by the least move", () => {
 
 test("down follows a line, and right stays in the row", () => {
   const boxes = [box("a", 0, 0), box("beside", 200, 0), box("near", 0, 50), box("reader", 200, 50)];
-  const picture = scene(100, boxes, { lines: [{ source: "a", target: "reader", points: [], is_skip: false }] });
+  const picture = scene(100, boxes, { lines: [{ source: "a", target: "reader", points: [], kind: "plain" }] });
   const ways = ["ArrowDown", "ArrowRight", "ArrowLeft"] as const;
   expect(ways.map((way) => step(picture, boxes[0] as Box, way)?.id)).toEqual(["reader", "beside", undefined]);
 });

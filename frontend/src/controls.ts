@@ -6,6 +6,7 @@ import { keyName } from "./keys";
 import type { Scene, Send } from "./scene";
 import type { Stage } from "./stage";
 
+const LINES = { skip: "skip path", fault: "path of the fault" };
 const MEASURED_BY: Record<string, string> = { error: "Compare", time: "Profile" };
 
 export function button(text: string, title: string, press: () => void, pressed?: boolean): HTMLElement {
@@ -53,7 +54,8 @@ export function menu(name: string, commands: Command[], stage: Stage): HTMLEleme
 }
 
 export function colourButtons({ colourings, colouring }: Scene, send: Send): HTMLElement[] {
-  return [...new Set(["op", "dtype", "error", "time", ...colourings])].map((name) => {
+  const inherited = colourings.filter((name) => name === "inherited");
+  return [...new Set(["op", "dtype", "error", ...inherited, "time", ...colourings])].map((name) => {
     const known = colourings.includes(name);
     const title = known ? `Colour by ${name}` : `Press ${MEASURED_BY[name]} to colour by ${name}`;
     const element = button(name, title, () => send({ type: "colouring", name }), name === colouring);
@@ -69,11 +71,12 @@ export function legend(scene: Scene, send?: Send): HTMLElement[] {
     swatch.style.background = fill;
     return html("span", {}, [swatch, meaning]);
   });
-  const skips = scene.lines.some((line) => line.is_skip);
-  const skip = skips ? [html("span", {}, [html("i", { class: "onnxlab-skip" }), "skip path"])] : [];
+  const lines = Object.entries(LINES)
+    .filter(([kind]) => scene.lines.some((line) => line.kind === kind))
+    .map(([kind, meaning]) => html("span", {}, [html("i", { class: `onnxlab-stroke onnxlab-${kind}` }), meaning]));
   const words = `${scene.hidden.toLocaleString("en")} shape node${scene.hidden > 1 ? "s" : ""} hidden`;
   const show = () => send?.({ type: "shapes", shown: true });
   const hint = send ? button(words, "Show them (S)", show) : html("span", {}, [words]);
   hint.classList.add("onnxlab-hidden");
-  return [html("b", {}, [scene.title]), ...keys, ...skip, ...(scene.hidden ? [hint] : [])];
+  return [html("b", {}, [scene.title]), ...keys, ...lines, ...(scene.hidden ? [hint] : [])];
 }

@@ -11,6 +11,9 @@ export function holdKeys(frame: () => Element, stage: HTMLElement, alone: boolea
   const note = ({ type, target }: Event) => {
     if (!(target instanceof Node)) return;
     engaged = alone || frame().contains(target) || (engaged && type === "focusin" && target.contains(frame()));
+    // Jupyter leaves the focus where it is, on a click beside the output of the same cell.
+    if (engaged || !frame().contains(document.activeElement)) return;
+    frame().parentElement?.closest<HTMLElement>("[tabindex]")?.focus({ preventScroll: true });
   };
   const decide = (event: KeyboardEvent) => {
     const { key, target } = event;
@@ -35,14 +38,14 @@ export function holdKeys(frame: () => Element, stage: HTMLElement, alone: boolea
   const seen = new WeakSet<Element>();
   const forms = new MutationObserver(() => {
     const field = engaged ? frame().querySelector<HTMLInputElement>(".onnxlab-first input") : null;
-    if (!field || seen.has(field)) return;
+    if (!field?.offsetParent || seen.has(field)) return;
     seen.add(field);
     field.focus({ preventScroll: true });
     field.select();
   });
   const watchForms = () => {
     const panel = frame().querySelector(".onnxlab-result");
-    if (panel) forms.observe(panel, { childList: true, subtree: true, attributeFilter: ["class"] });
+    if (panel) forms.observe(panel, { childList: true, subtree: true, attributeFilter: ["class", "style"] });
   };
   window.addEventListener("pointerdown", watchForms, options);
   window.addEventListener("keydown", watchForms, options);

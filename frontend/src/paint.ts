@@ -69,8 +69,8 @@ export function pathOf(points: Point[]): string {
   return `${path}m-3 ${back}l3 ${-back}l3 ${back}`;
 }
 
-function paintLine({ points, is_skip }: Line): SVGElement {
-  return svg("path", { class: is_skip ? "onnxlab-line onnxlab-skip" : "onnxlab-line", d: pathOf(points) });
+function paintLine({ points, kind }: Line): SVGElement {
+  return svg("path", { class: `onnxlab-line onnxlab-${kind}`, d: pathOf(points) });
 }
 
 function paintPatch([x, y, width, height, rx, fill, stroke]: Patch, kind = "onnxlab-patch"): SVGElement {

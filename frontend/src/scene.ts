@@ -27,7 +27,7 @@ export interface Line {
   source: string;
   target: string;
   points: Point[];
-  is_skip: boolean;
+  kind: "plain" | "skip" | "fault";
 }
 
 export type Crumb = [id: string, title: string];

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
 from matplotlib.collections import PathCollection, PolyCollection
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.patches import FancyBboxPatch, Patch
 from matplotlib.path import Path
 from matplotlib.text import Text
@@ -16,7 +17,7 @@ from matplotlib.text import Text
 from onnxlab.draw.labels import FONT_SIZES, Label
 from onnxlab.draw.layout import Point
 from onnxlab.draw.overlays import Overlay
-from onnxlab.draw.scene import CAPTION, LINE, SKIP, Box, Scene, first_scene
+from onnxlab.draw.scene import ALARM, CAPTION, FAULT_PATH, STROKES, Box, Scene, first_scene
 from onnxlab.draw.tags import Types
 from onnxlab.errors import InputError
 from onnxlab.graph.network import Network
@@ -61,8 +62,8 @@ def _paint(scene: Scene, ax: Axes) -> Axes:
     for tag in scene.tags:
         ax.add_artist(_Lettering(Label(tag.text, tag.x, tag.y, "tag"), CAPTION, 3))
     curves = [_curve(line.points) for line in scene.lines]
-    colours = [SKIP if line.is_skip else LINE for line in scene.lines]
-    widths = [1.5 if line.is_skip else 0.9 for line in scene.lines]
+    colours = [STROKES[line.kind][0] for line in scene.lines]
+    widths = [0.75 * STROKES[line.kind][1] for line in scene.lines]
     ax.add_collection(
         PathCollection(curves, facecolors="none", edgecolors=colours, linewidths=widths, zorder=1), autolim=False
     )
@@ -70,9 +71,10 @@ def _paint(scene: Scene, ax: Axes) -> Axes:
     ax.add_collection(PolyCollection(arrows, facecolors=colours, linewidths=0, zorder=1), autolim=False)
     if scene.legend:
         swatches = [Patch(facecolor=tone.fill, edgecolor=tone.edge, label=tone.meaning) for tone in scene.legend]
+        path = [Line2D([], [], color=ALARM, linewidth=2.2, label=FAULT_PATH)] * (ALARM in colours)
         legend = ax.legend(
-            handles=swatches, title=scene.title, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3, frameon=False,
-            fontsize=8, title_fontsize=8,
+            handles=[*swatches, *path], title=scene.title, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3,
+            frameon=False, fontsize=8, title_fontsize=8,
         )  # fmt: skip
         for text in (legend.get_title(), *legend.get_texts()):
             text.set(parse_math=False, usetex=False)

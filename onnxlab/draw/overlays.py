@@ -44,6 +44,8 @@ class Overlay:
     """Nodes that show even if they are constants or shape arithmetic. A first picture opens as far as the first few."""
     tells_dtype: bool = False
     """Whether the short text is the dtype, which a closed group shows in any case."""
+    paths: Sequence[Sequence[str]] = ()
+    """The ways that faults take, each as nodes from its culprit to one that writes an output."""
 
 
 GREY = "#e2e5e9"

@@ -1,9 +1,10 @@
 """A picture of a graph as plain data, which the widget, matplotlib and SVG each paint as it is."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple
 
 from onnxlab.draw.grouping import outline_of
 from onnxlab.draw.labels import CARD, MARGIN, Label, badge, labels_of, text_width
@@ -14,10 +15,12 @@ from onnxlab.draw.tags import Tag, Types, tag_of
 from onnxlab.graph.network import Network
 
 LINE = "#8793a1"
-"""This, and the three below, can be seen on white and on black."""
-SKIP = "#9a6fd0"
+"""This, and the colours below, can be seen on white and on black."""
 CAPTION = "#6e7b8a"
 ALARM = "#d6301f"
+STROKES = {"plain": (LINE, 1.2), "skip": ("#9a6fd0", 2), "fault": (ALARM, 3)}
+"""The colour and the width of each kind of line."""
+FAULT_PATH = "path of the fault"
 
 _END = Tone("", "#3d4856", "#ffffff")
 _FRAME = Tone("", "#6f93c009", CAPTION)
@@ -67,7 +70,7 @@ class Line:
     target: str
     points: list[Point]
     """From one to the next it is a curve that starts and ends upright. The arrow is at the last."""
-    is_skip: bool = False
+    kind: Literal["plain", "skip", "fault"] = "plain"
 
 
 @dataclass(frozen=True)
@@ -90,15 +93,18 @@ def build_scene(outline: Outline, opened: Collection[str], overlay: Overlay, typ
     """Lines get their tags if there are `types`."""
     layout, painter = lay_out(outline, opened), _Painter(outline.network, overlay)
     boxes = [painter.box(item, rectangle, is_open=item.id in opened) for item, rectangle in layout.boxes.items()]
-    lines, skips = [], _skips(layout)
+    lines, skips, faults = [], _skips(layout), _faults(layout, outline, overlay.paths)
     leaving: dict[Item, dict[str, None]] = {}
     for (a, b), points in layout.lines.items():
         ways = {wire.is_turned for wire in layout.wires[a, b]}
-        lines += [Line(a.id, b.id, points, (a, b) in skips)] * (False in ways)
+        lines += [Line(a.id, b.id, points, "fault" if (a, b) in faults else "skip" if (a, b) in skips else "plain")] * (
+            False in ways
+        )
         lines += [Line(b.id, a.id, points[::-1])] * (True in ways)
         carried = (tensor for wire in layout.wires[a, b] if not wire.is_turned for tensor in wire.tensors)
         leaving.setdefault(a, {}).update(dict.fromkeys(carried))
-    lines.sort(key=lambda line: line.is_skip)  # Lines of one tensor lie on each other, and the last one shows.
+    # Lines of one tensor lie on each other, and the last one shows.
+    lines.sort(key=lambda line: list(STROKES).index(line.kind))
     tags = [types and tag_of(slot, list(leaving.get(item, ())), types) for item, slot in layout.slots.items()]
     legend = [tone for tone in overlay.tones if tone in painter.used]
     return Scene(
@@ -112,6 +118,18 @@ def first_scene(network: Network, overlay: Overlay | None = None, types: Types |
     outline = outline_of(network, pinned={*overlay.flags, *overlay.notable})
     opened = outline.groups_around([*overlay.flags, *overlay.notable][:_MOST_OPENED])
     return build_scene(outline, first_view(outline, opened), overlay, types)
+
+
+def _faults(layout: Layout, outline: Outline, paths: Sequence[Sequence[str]]) -> set[Edge]:
+    if not paths:
+        return set()
+    steps = {step for path in paths for step in pairwise(outline.leaves_of(path))}
+    ends = set(outline.leaves_of(path[-1] for path in paths if path))
+    return {
+        edge
+        for edge, wires in layout.wires.items()
+        if any((w.source, w.reader) in steps or (w.source in ends and w.reader.kind == "output") for w in wires)
+    }
 
 
 def _skips(layout: Layout) -> set[Edge]:

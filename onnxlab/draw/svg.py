@@ -4,7 +4,7 @@ from html import escape
 from itertools import pairwise
 
 from onnxlab.draw.labels import FONT_SIZES, Style, text_width
-from onnxlab.draw.scene import CAPTION, LINE, SKIP, Box, Line, Patch, Scene
+from onnxlab.draw.scene import ALARM, CAPTION, FAULT_PATH, LINE, STROKES, Box, Line, Patch, Scene
 
 _ANCHORS = {"badge": "end", "flag": "middle"}
 _NARROWEST = 320
@@ -34,7 +34,8 @@ def _line(line: Line) -> str:
         f"V{y:g}" if x == x0 else f"C{x0:g} {(y0 + y) / 2:g} {x:g} {(y0 + y) / 2:g} {x:g} {y:g}"
         for (x0, y0), (x, y) in pairwise(line.points)
     ]
-    stroke = f' stroke="{SKIP}" stroke-width="2"' * line.is_skip
+    colour, width = STROKES[line.kind]
+    stroke = f' stroke="{colour}" stroke-width="{width}"' * (line.kind != "plain")
     return f'<path d="M{line.points[0][0]:g} {line.points[0][1]:g}{"".join(steps)}"{stroke}/>'
 
 
@@ -76,4 +77,7 @@ def _legend(scene: Scene) -> tuple[str, float, float]:
         x, y = (x, y) if x + width <= room else (12, y + 18)
         parts += [_patch(Patch(x, y - 5, 10, 10, 2, tone.fill, tone.edge)), _text(tone.meaning, x + 15, y, "detail")]
         x += width
+    if any(line.kind == "fault" for line in scene.lines):
+        y += 18
+        parts += [_patch(Patch(12, y - 1, 10, 2, 0, ALARM, ALARM)), _text(FAULT_PATH, 27, y, "detail")]
     return f'<g transform="translate(0 {scene.height:g})" fill="{CAPTION}">{"".join(parts)}</g>', room, y + 14

@@ -1,5 +1,6 @@
 """One tensor in a reference and in a candidate."""
 
+import io
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -36,6 +37,14 @@ def plot_tensor(figure: Figure, name: str, reference: Array, candidate: Array, d
         caption = plot_values(below.subplots(1, 3), reference, candidate) if reference.size else "It is empty."
     below.supxlabel(caption, fontsize=9, color=CAPTION)
     return figure
+
+
+def tensor_png(name: str, reference: Array, candidate: Array, dtype: str | None) -> bytes:
+    """For a narrow panel."""
+    figure = Figure(figsize=(5, 4.8), dpi=160, layout="constrained")
+    plot_tensor(figure, f"{'…' * (len(name) > 50)}{name[-50:]}", reference, candidate, dtype)
+    figure.savefig(png := io.BytesIO(), format="png")
+    return png.getvalue()
 
 
 def plot_magnitudes(ax: Axes, reference: Array, candidate: Array, dtype: str | None) -> None:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
 from itertools import pairwise
@@ -151,7 +151,8 @@ class Report:
         return name, expected, found, dtype.numpy().name if dtype in FLOATS else None
 
     def _overlay(self, by: str = "made") -> Overlay:
-        return error_overlay(self._made if by == "made" else self._inherited, self._kinds, f"Error {by}")
+        overlay = error_overlay(self._made if by == "made" else self._inherited, self._kinds, f"Error {by}")
+        return replace(overlay, paths=list(self._paths.values()))
 
     @property
     def _kinds(self) -> dict[str, str]:

@@ -19,7 +19,7 @@ _STRETCHES = 6
 def scope_shares(bench: Bench, step: Callable[[float], None] = lambda _: None) -> dict[str, float]:
     """Fractions that sum to 1, the largest first. Independent errors add as squares, so it is those that are shared."""
     expected = run_part(bench.reference, bench.judge.wanted, bench.reference_feeds)
-    parts, errors = _divide(bench), {}
+    parts, errors = divide(bench), {}
     for done, (name, pairs) in enumerate(parts.items()):
         step(done / len(parts))
         try:
@@ -64,7 +64,7 @@ def _in_few_runs(bench: Bench, chosen: Collection[Pair]) -> list[Pair]:
     return sorted(bench.pairs.values(), key=lambda pair: turns[pair.tensor])
 
 
-def _divide(bench: Bench) -> dict[str, list[Pair]]:
+def divide(bench: Bench) -> dict[str, list[Pair]]:
     """The largest scope is opened for as long as the parts stay few. One with no parts is cut into stretches."""
     scopes = node_scopes(bench.model)
     pairs = list(bench.pairs.values())

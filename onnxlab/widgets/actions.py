@@ -1,4 +1,4 @@
-"""What the buttons that change, compare or save a model do. Work changes the history only once it has succeeded."""
+"""What the buttons that change or save a model do. Work changes the history only once it has succeeded."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -8,19 +8,13 @@ from typing import Any, Protocol
 import ipywidgets as w
 
 from onnxlab.difference.result import Diff, diff
-from onnxlab.draw.markup import aside, first, line, page, tag
-from onnxlab.draw.numbers import count
-from onnxlab.draw.pages import finding
-from onnxlab.errors import InputError
-from onnxlab.fixing.autocast import autocast
-from onnxlab.precision.compare import compare
+from onnxlab.draw.markup import line, page, tag
 from onnxlab.runtime.progress import Progress
-from onnxlab.transforms.resizes import RESIZE_OPS
 from onnxlab.widgets.conditions import Conditions
 from onnxlab.widgets.controls import button, row
-from onnxlab.widgets.findings import diff_list, findings, problem_cards
+from onnxlab.widgets.findings import diff_list, problem_cards
 from onnxlab.widgets.forms import resize_form, transform_form
-from onnxlab.widgets.history import History, Version, narrow_type
+from onnxlab.widgets.history import History, Version
 from onnxlab.widgets.history_list import history_list
 from onnxlab.widgets.jobs import Jobs, Parts
 from onnxlab.widgets.resized import resized
@@ -31,10 +25,10 @@ from onnxlab.widgets.steps import Step
 class Screen(Protocol):
     selection: Any
 
-    def _redraw(self, colouring: str | None = None) -> None: ...
+    def _refresh(self) -> None: ...
+    def _commit(self, version: Version, progress: Progress) -> None: ...
     def _show_diff(self, diff: Diff) -> None: ...
     def _end_diff(self) -> None: ...
-    def _follow_rename(self, old: str, new: str) -> None: ...
     def _export(self, path: Path, progress: Progress) -> Path: ...
     def _reveal(self, node: str) -> None: ...
     def _notify(self, text: str) -> None: ...
@@ -42,8 +36,8 @@ class Screen(Protocol):
 
 
 class Actions:
-    def __init__(self, history: History, screen: Screen, jobs: Jobs, conditions: Conditions, tolerance: float) -> None:
-        self._history, self._screen, self._conditions, self._tolerance = history, screen, conditions, tolerance
+    def __init__(self, history: History, screen: Screen, jobs: Jobs, conditions: Conditions) -> None:
+        self._history, self._screen, self._conditions = history, screen, conditions
         self._jobs, self._panel, self._start = jobs, jobs.panel, jobs.start
         self._drafts: dict[str, str] = {}
         self.previews = False
@@ -64,14 +58,14 @@ class Actions:
             if self.previews:
                 self._preview(version, pictures, progress)
                 return
-            self._commit(version, progress)
+            self._screen._commit(version, progress)
             self._panel.show("Changed", *pictures, changes._repr_html_())
 
         self._start("Changing the model", work, retry)
 
     def _preview(self, version: Version, pictures: Sequence[w.Widget | str], progress: Progress) -> None:
         def apply(progress: Progress) -> None:
-            self._commit(version, progress)
+            self._screen._commit(version, progress)
             self._panel.show("Changed", version.model.changes._repr_html_())
 
         def accept() -> None:
@@ -134,74 +128,11 @@ class Actions:
         if not self._jobs.busy:
             self._panel.show("Problems", *problem_cards(self._history.current.model.check(), self._screen._reveal))
 
-    def keep(self, nodes: Sequence[str]) -> None:
-        def work(progress: Progress) -> None:
-            version = self._history.keeping(nodes)
-            losses = self._history.losses(version)
-            self._commit(version, progress)
-            names = list(dict.fromkeys(nodes))
-            done = line(tag("b", f"{count(len(names), 'node')} kept in float32. "), "Compare again to prove it.")
-            self._panel.show("Changed", page(done, map(finding, losses), aside(first(names, 8))))
-
-        self._start("Casting again", work)
-
-    def autocast(self, dtype: str) -> None:
-        def work(progress: Progress) -> None:
-            start = self._history.uncast()
-            widened = any(step.method == "cast_resize_io" for step in self._history.current.steps)
-            fix = autocast(
-                start.model,
-                self._conditions.inputs(start.model),
-                dtype=dtype,
-                device=self._conditions.device,
-                tolerance=self._tolerance,
-                keep=start.model.select(op=RESIZE_OPS) if widened else None,
-                progress=progress,
-            )
-            version = Version(fix.model, Step("cast", (dtype,)).keeping(fix.kept).fitted(start.model), start)
-            notes = page(map(finding, self._history.losses(version)), map(aside, self._conditions.notes))
-            self._commit(version, progress)
-            self._panel.show("Autocast", fix._repr_html_(), notes)
-
-        self._start("Searching for a fix", work)
-
-    def compare(self) -> None:
-        def work(progress: Progress) -> None:
-            version, reference = self._history.current, self._history.reference
-            if reference is version.model and self._conditions.device_name == "cpu":
-                raise InputError(
-                    "There is nothing to compare yet. Cast the model first, or set the explorer's `reference`."
-                )
-            version.report = compare(
-                reference,
-                version.model,
-                self._conditions.inputs(version.model),
-                device=self._conditions.device,
-                tolerance=self._tolerance,
-                progress=progress,
-            )
-            version.remarks = self._conditions.notes
-            self.refresh()
-
-        self._start("Comparing", work)
-
     def move(self, distance: int) -> None:
         self._jobs.worker.stop_and_wait()
         if self._history.can_move(distance):
             self._history.move(distance)
-            self.refresh()
-
-    def refresh(self) -> None:
-        """Show the current version, with its report if it has one."""
-        version = self._history.current
-        self._screen._redraw(None if version.report is None else "error")
-        if version.report is None:
-            self._panel.clear()
-        else:
-            keep = self.keep if narrow_type(version.model) else None
-            self._panel.show(
-                "Comparison", *findings(version.report, self._screen._reveal, keep), page(map(aside, version.remarks))
-            )
+            self._screen._refresh()
 
     def code(self) -> None:
         self._panel.show("Code", page(tag("pre", self._screen.code())))
@@ -223,10 +154,3 @@ class Actions:
         name = f"{stem_of(self._history)}.html"
         form = save_form(name, hint, lambda path: self._start("Exporting", partial(work, path), stays=True))
         self._panel.show("Export", *form, leave=self._panel.take_leave())
-
-    def _commit(self, version: Version, progress: Progress) -> None:
-        progress(1.0, "Drawing")  # The last chance to stop.
-        self._history.push(version)
-        if version.step is not None and version.step.method == "rename":
-            self._screen._follow_rename(*version.step.arguments)
-        self._screen._redraw("dtype" if any(step.is_cast for step in version.steps) else None)

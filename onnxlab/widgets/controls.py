@@ -40,6 +40,10 @@ def text(markup: Html) -> w.HTML:
     return w.HTML(str(markup)).add_class("onnxlab-text")
 
 
+def picture(png: bytes) -> w.Image:
+    return w.Image(value=png, format="png", layout={"flex": "none", "width": "100%"})
+
+
 def dispose(widget: w.Widget) -> None:
     """Close a widget and its parts. ipywidgets holds on to every one, in the kernel and in the page, until then."""
     for part in (*getattr(widget, "children", ()), getattr(widget, "layout", None), getattr(widget, "style", None)):

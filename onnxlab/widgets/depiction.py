@@ -21,8 +21,11 @@ class Depiction:
         self.overlays: dict[str, Overlay] = {"op": operator_overlay(self.network), "dtype": dtype_overlay(self.network)}
         if version.report is not None:
             self.overlays["error"] = version.report._overlay()
+            self.overlays["inherited"] = version.report._overlay("inherited")
         if (profile := version.profile) is not None:
-            self.overlays["time"] = time_overlay(profile._times, profile._fused)
+            self.overlays["time"] = replace(
+                time_overlay(profile._times, profile._fused), title=f"Share of {profile._what_is_timed}"
+            )
             if profile.device != "cpu":
                 self.overlays["device"] = placement_overlay(profile._placement, profile._copies)
         if self.diff is not None:

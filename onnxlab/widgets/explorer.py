@@ -24,11 +24,12 @@ from onnxlab.runtime.devices import DeviceSpec
 from onnxlab.runtime.progress import Progress
 from onnxlab.widgets import still
 from onnxlab.widgets.actions import Actions
+from onnxlab.widgets.checking import Checks
 from onnxlab.widgets.conditions import Conditions
 from onnxlab.widgets.controls import text
 from onnxlab.widgets.depiction import Depiction
 from onnxlab.widgets.export import export
-from onnxlab.widgets.history import History
+from onnxlab.widgets.history import History, Version
 from onnxlab.widgets.jobs import Jobs
 from onnxlab.widgets.navigation import Navigator
 from onnxlab.widgets.node_forms import NodeButtons
@@ -56,9 +57,11 @@ class Explorer(w.VBox):  # type: ignore[misc]  # ipywidgets has no types.
         self._tensor: str | None = None
         self._values: dict[str, Overlay] = {}
         self._jobs = Jobs(self._update_controls)
-        self._actions = Actions(self._history, self, self._jobs, self._conditions, tolerance)
+        self._actions = Actions(self._history, self, self._jobs, self._conditions)
+        self._checks = Checks(self._history, self, self._jobs, self._conditions, tolerance)
         self._runs = Runs(self._history, self, self._jobs, self._conditions)
-        self._toolbar, self._status = Toolbar(self._actions, self._runs), StatusBar(self._actions, self._runs)
+        self._toolbar = Toolbar(self._actions, self._checks, self._runs)
+        self._status = StatusBar(self._actions, self._runs)
         self._depiction = depiction = Depiction(self._history.current)
         self._view = View(depiction.network, depiction.overlays, depiction.first_colouring, depiction.type_of)
         self._navigator = Navigator(self._view, self)
@@ -84,7 +87,7 @@ class Explorer(w.VBox):  # type: ignore[misc]  # ipywidgets has no types.
         model = None if source is None else load(source)
         self._jobs.worker.stop_and_wait()
         self._history.choose_reference(model)
-        self._actions.refresh()
+        self._refresh()
 
     def undo(self) -> None:
         """Go back one change, if there is one."""
@@ -141,6 +144,7 @@ class Explorer(w.VBox):  # type: ignore[misc]  # ipywidgets has no types.
         self._select(self._picked & self.model._catalog.nodes.keys())
         self._graph.mark(self._picked)
         self._runs.follow(self._picked)
+        self._checks.follow(self._picked)
         self._inspect()
 
     def _select(self, nodes: Nodes) -> None:
@@ -182,8 +186,16 @@ class Explorer(w.VBox):  # type: ignore[misc]  # ipywidgets has no types.
         self._depict(Depiction(self._history.current), colouring or self._view.colouring)
         self._settle()
 
-    def _follow_rename(self, old: str, new: str) -> None:
-        self._picked = frozenset(new if name == old else name for name in self._picked)
+    def _refresh(self) -> None:
+        self._checks.refresh()
+
+    def _commit(self, version: Version, progress: Progress) -> None:
+        progress(1.0, "Drawing")  # The last chance to stop.
+        self._history.push(version)
+        if version.step is not None and version.step.method == "rename":
+            old, new = version.step.arguments
+            self._picked = frozenset(new if name == old else name for name in self._picked)
+        self._redraw("dtype" if any(step.is_cast for step in version.steps) else None)
 
     def _show_diff(self, diff: Diff) -> None:
         self._depict(Depiction(diff), "diff")

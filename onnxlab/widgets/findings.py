@@ -1,6 +1,5 @@
-"""A report's findings, a model's problems and a diff's records, as cards that lead to their nodes."""
+"""A model's problems and a diff's records, as cards that lead to their nodes."""
 
-import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import islice
@@ -8,38 +7,14 @@ from itertools import islice
 import ipywidgets as w
 
 from onnxlab.difference.result import Diff
-from onnxlab.draw.markup import Html, aside, first, line, page, tag
+from onnxlab.draw.markup import Html, aside, line, page, tag
 from onnxlab.draw.numbers import count
-from onnxlab.draw.pages import finding, verdict
+from onnxlab.draw.pages import finding
 from onnxlab.infer.problems import Problem
-from onnxlab.precision.report import Report
-from onnxlab.widgets.controls import button, row, text
+from onnxlab.widgets.controls import button, row
 from onnxlab.widgets.links import node_link
 
-Keep = Callable[[Sequence[str]], None]
-
 _MOST_CARDS = 20
-
-
-def findings(report: Report, reveal: Callable[[str], None], keep: Keep | None) -> list[w.Widget | str]:
-    """`keep` is `None` for a model with no 16-bit nodes, which a cast cannot mend."""
-    symptoms = int(math.isinf(report.error))  # The first note then says what is wrong with the outputs.
-    parts: list[w.Widget | str] = [page(verdict(report.error, report.tolerance), map(line, report.notes[:symptoms]))]
-    mendable = [culprit for culprit in report.culprits if culprit.kind != "quantization" and culprit.keep]
-    if len(report.culprits) > 1:
-        nodes = [node for culprit in mendable for node in culprit.keep]
-        tally = text(page(tag("b", count(len(report.culprits), "finding"))))
-        every = (
-            [button("Mend all", "Keep what each of the findings needs", partial(keep, nodes))] if keep and nodes else []
-        )
-        parts.append(row(tally, *every))
-    for culprit in report.culprits:
-        buttons = [button("Show", "Bring this node into view", partial(reveal, culprit.node))]
-        if keep is not None and culprit in mendable:
-            tip = f"Cast again, without {count(len(culprit.keep), 'node')}: {first(culprit.keep, 6)}"
-            buttons.insert(0, button("Keep in float32", tip, partial(keep, culprit.keep), "primary"))
-        parts += [page(finding(culprit.message)), row(*buttons)]
-    return [*parts, page(map(aside, report.notes[symptoms:]))]
 
 
 def diff_list(diff: Diff) -> Html:

@@ -220,4 +220,5 @@ def _metadata(entries: Mapping[str, str], doc: str | None) -> list[tuple[str, st
 
 def _type(tensor: Tensor) -> str:
     dtype, shape = tensor._type_so_far
-    return dtype + shape_text(shape)
+    first_part, *rest = (dtype + shape_text(shape)).split(",")
+    return join(first_part, *(join(",", Html("<wbr>"), part) for part in rest))

@@ -10,9 +10,13 @@ def node_link(name: str, text: str) -> Html:
     return tag("button", text, title=name, class_="onnxlab-link", **{"data-node": name})
 
 
-def choice_attributes(names: Iterable[str]) -> dict[str, str]:
-    """Those of a link that selects several nodes."""
-    return {"data-nodes": json.dumps([*names])}
+def share_bar(label: str, figures: str, length: float, chosen: float, nodes: Iterable[str]) -> Html:
+    """A bar that selects `nodes`. Its `length`, and that of the part that is `chosen` already, go up to 1."""
+    parts = (("", length), ("onnxlab-chosen", chosen))
+    fills = (tag("i", class_=kind, style=f"width:{100 * part:.1f}%") for kind, part in parts)
+    texts = tag("span", tag("bdi", label)), tag("span", figures)
+    data = {"data-nodes": json.dumps([*nodes])}
+    return tag("button", fills, texts, title=label, class_="onnxlab-link onnxlab-share", **data)
 
 
 def tensor_link(name: str, read_all: str = "") -> Html:

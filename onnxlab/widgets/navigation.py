@@ -75,7 +75,7 @@ class Navigator:
         self._host._pick([message["node"]])
 
     def _on_choose(self, message: Message) -> None:
-        if len(message["nodes"]) <= _FEW:
+        if 0 < len(message["nodes"]) <= _FEW:
             self.reveal(message["nodes"][0])
         self._host._pick(message["nodes"])
 

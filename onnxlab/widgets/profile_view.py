@@ -11,7 +11,7 @@ from onnxlab.draw.numbers import count, duration
 from onnxlab.draw.profiles import top_scopes
 from onnxlab.runtime.profiling import Profile
 from onnxlab.widgets.controls import row, tabs, text
-from onnxlab.widgets.links import choice_attributes
+from onnxlab.widgets.links import share_bar
 
 _MOST_BARS, _MOST_LANES, _MOST_MARKS = 12, 8, 3000
 
@@ -83,16 +83,9 @@ def _bars(kernels: Sequence[_Kernel], selected: Collection[str]) -> Iterable[Htm
     whole, longest = sum(totals.values()) or 1, max(totals.values(), default=0) or 1
     for label in sorted(totals, key=totals.__getitem__, reverse=True)[:_MOST_BARS]:
         chosen = sum(kernel.time for kernel in groups[label] if any(node in selected for node in kernel.nodes))
-        fills = (
-            tag("i", class_=kind, style=f"width:{100 * time / longest:.1f}%")
-            for kind, time in (("", totals[label]), ("onnxlab-chosen", chosen))
-        )
-        figures = tag("span", f"{duration(totals[label])} · {totals[label] / whole:.0%}")
-        nodes = dict.fromkeys(node for kernel in groups[label] for node in kernel.nodes)
-        name = tag("span", tag("bdi", label))
-        yield tag(
-            "button", fills, name, figures, title=label, class_="onnxlab-link onnxlab-share", **choice_attributes(nodes)
-        )
+        figures = f"{duration(totals[label])} · {totals[label] / whole:.0%}"
+        nodes = dict.fromkeys(node for kernel in groups[label] for node in kernel.nodes if node)
+        yield share_bar(label or "(no node)", figures, totals[label] / longest, chosen / longest, nodes)
     if len(totals) > _MOST_BARS:
         yield aside(f"and {len(totals) - _MOST_BARS:,} more")
     if chosen_kernels := [kernel for kernel in kernels if any(node in selected for node in kernel.nodes)]:

@@ -9,6 +9,7 @@ from onnxlab.model import Model
 from onnxlab.precision.measure import relative_error
 from onnxlab.runtime.inputs import Sample
 from onnxlab.transforms.resizes import RESIZE_OPS
+from onnxlab.widgets.controls import picture
 
 
 def resized(before: Model, after: Model, sample: Sample | None) -> list[w.Widget | str]:
@@ -25,7 +26,4 @@ def resized(before: Model, after: Model, sample: Sample | None) -> list[w.Widget
         tag("b", "The values changed. "),
         f"The result of {node.name} differs by {error_text(relative_error(old, new))}.",
     )
-    return [
-        page(distance),
-        w.Image(value=side_by_side(old, new), format="png", layout={"flex": "none", "width": "100%"}),
-    ]
+    return [page(distance), picture(side_by_side(old, new))]

@@ -7,6 +7,7 @@ from onnxlab.graph.selection import Selection
 from onnxlab.model import Model
 from onnxlab.transforms.resizes import RESIZE_OPS
 from onnxlab.widgets.actions import Actions
+from onnxlab.widgets.checking import Checks
 from onnxlab.widgets.controls import button, row
 from onnxlab.widgets.history import History
 from onnxlab.widgets.running import Runs
@@ -14,8 +15,8 @@ from onnxlab.widgets.steps import NARROW, Step
 
 
 class Toolbar:
-    def __init__(self, commands: Actions, runs: Runs) -> None:
-        self._commands = commands
+    def __init__(self, commands: Actions, checks: Checks, runs: Runs) -> None:
+        self._commands, self._checks = commands, checks
         self._chosen: tuple[str, ...] = ()
         self._dtype = w.Dropdown(
             options=[*NARROW, "float32", "float64"], tooltip="The type to cast to", layout={"width": "auto"}
@@ -42,7 +43,7 @@ class Toolbar:
                 preview,
             ),
             row(
-                button("Compare", "Measure the error against the reference, and find its cause", commands.compare),
+                button("Compare", "Measure the error against the reference, and find its cause", checks.compare),
                 button("Autocast", "Search for the fewest nodes to keep in float32", self._press_autocast),
                 button("Run", "Run the model and show its outputs", runs.run),
                 self._profile,
@@ -81,4 +82,4 @@ class Toolbar:
         self._commands.change(Step("cast", (self._dtype.value,), {"nodes": self._chosen} if self._chosen else {}))
 
     def _press_autocast(self) -> None:
-        self._commands.autocast(self._dtype.value if self._dtype.value in NARROW else NARROW[0])
+        self._checks.autocast(self._dtype.value if self._dtype.value in NARROW else NARROW[0])

@@ -64,7 +64,7 @@ def test_a_line_tells_its_type_and_a_residual_one_stands_out():
     _, scene = drawn(model := tower(2))
     model.check()
     assert {tag.text for tag in drawn(model)[1].tags} == {"f32 N×4"}
-    skips = {(line.source, line.target) for line in scene.lines if line.is_skip}
+    skips = {(line.source, line.target) for line in scene.lines if line.kind == "skip"}
     assert skips == {("input:t0", "node:/layer.0/Add"), ("node:/layer.0/Add", "node:/layer.1/Add")}
 
 
