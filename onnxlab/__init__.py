@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from onnxlab.infer.tensor_type import TensorType
     from onnxlab.model import Model, infer_function, load
     from onnxlab.precision.compare import compare
+    from onnxlab.runtime.recording import record
     from onnxlab.runtime.survey import devices
     from onnxlab.transforms.cast_resize_io import cast_resize_io_in_place as cast_resize_io
     from onnxlab.widgets.explorer import explore
@@ -41,6 +42,7 @@ __all__ = [
     "infer_function",
     "load",
     "metrics",
+    "record",
     "register_op",
 ]
 
@@ -60,6 +62,7 @@ _HOMES = {
     "infer_function": "model:infer_function",
     "load": "model:load",
     "metrics": "fixing.metrics",
+    "record": "runtime.recording:record",
     "register_op": "infer.rules:register_op",
 }
 

@@ -32,6 +32,7 @@ from onnxlab.runtime.profiling import Profile, profile
 from onnxlab.runtime.progress import Progress, reporting
 from onnxlab.runtime.run import Outputs, run
 from onnxlab.runtime.signatures import signature
+from onnxlab.runtime.stand_in import StandIn
 from onnxlab.transforms.cast import cast, float_type
 from onnxlab.transforms.cast_resize_io import cast_resize_io
 from onnxlab.transforms.changes import Change, Changes, differences
@@ -249,6 +250,10 @@ class Model:
             faithful: On the CPU, round every 16-bit result as a GPU does. ONNX Runtime by itself does not.
         """
         return run(self._ir, inputs, device, outputs, faithful, owner=self)
+
+    def session(self, *, device: DeviceSpec = "cpu") -> StandIn:
+        """A stand-in for an `InferenceSession`, for your own pipeline. On the CPU it is faithful, as `run` is."""
+        return StandIn(self._ir, device)
 
     def profile(
         self,

@@ -2,6 +2,7 @@
 
 import os
 import zipfile
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -14,10 +15,12 @@ from onnxlab.errors import InputError, suggestion
 from onnxlab.graph.elements import dtype_name, plain_shape, shape_text
 from onnxlab.graph.walk import fed_inputs, name_of
 from onnxlab.graph.weights import Array
+from onnxlab.runtime.arrays import as_dtype, to_array
 from onnxlab.runtime.session import Values
+from onnxlab.runtime.tokens import from_tokenizer
 
 Sample = Mapping[str, Any] | str | os.PathLike[str] | npt.ArrayLike
-"""One set of inputs: a mapping, an `.npz` path, or the array of a model's only input."""
+"""One set of inputs: a mapping, a tokenizer's output, an `.npz` path, or the array of a model's only input."""
 
 
 def describe_inputs(model: ir.Model) -> str:
@@ -30,6 +33,7 @@ def prepare(model: ir.Model, sample: Sample) -> Values:
     wanted = {name_of(value): value for value in fed_inputs(model.graph)}
     if isinstance(sample, str | os.PathLike):
         sample = _read(Path(sample).expanduser())
+    sample = from_tokenizer(sample, wanted)
     if isinstance(sample, list | tuple) and sample and isinstance(sample[0], Mapping):
         raise InputError("This takes one sample, and got a list of them. Pass one mapping from input names to arrays.")
     if not isinstance(sample, Mapping):
@@ -38,6 +42,8 @@ def prepare(model: ir.Model, sample: Sample) -> Values:
         sample = dict.fromkeys(wanted, sample)
     missing = [name for name in wanted if name not in sample]
     for name in sample:
+        if name in model.graph.initializers:
+            raise InputError(f"{name!r} is a weight, and cannot be fed. {describe_inputs(model)}")
         if name not in wanted:
             raise InputError(
                 f"The model has no input {name!r}.{suggestion(str(name), missing)} {describe_inputs(model)}"
@@ -48,7 +54,7 @@ def prepare(model: ir.Model, sample: Sample) -> Values:
             raise InputError(f"Input {name!r} is missing. {describe_inputs(model)}")
         try:
             feeds[name] = _convert(sample.get(name), value.type, value)
-        except (ValueError, TypeError, OverflowError) as error:
+        except (ValueError, TypeError, OverflowError, RuntimeError) as error:
             raise InputError(
                 f"Input {name!r} does not fit: {str(error).rstrip('.')}. {describe_inputs(model)}"
             ) from error
@@ -61,10 +67,14 @@ def _read(path: Path) -> Mapping[str, Array] | Array:
         if isinstance(loaded, np.ndarray):
             return loaded
         with loaded:
-            return dict(loaded)
+            arrays = dict(loaded)
+        if not all(isinstance(array, np.ndarray) for array in arrays.values()):  # Another zip file, as torch's are.
+            raise zipfile.BadZipFile
+        only: Array | None = arrays.get("arr_0") if len(arrays) == 1 else None  # Saved without a name.
+        return arrays if only is None else only
     except OSError as error:
         raise InputError(f"Cannot read the inputs in {path}: {error.strerror or error}.") from error
-    except (ValueError, EOFError, zipfile.BadZipFile) as error:
+    except (ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(
             f"{path} is not an .npz file of plain arrays. Write it with numpy.savez(path, name=array)."
         ) from error
@@ -77,27 +87,16 @@ def _convert(given: Any, type_: ir.TypeProtocol | None, value: ir.Value) -> Any:
         return [_convert(item, type_.elem_type, ir.Value()) for item in given]
     if not isinstance(type_, ir.TensorType) or type_.dtype is ir.DataType.UNDEFINED:
         return given
-    array = np.asarray(given.detach().cpu() if hasattr(given, "detach") else given)
+    if given is None:
+        raise ValueError("it is None")
+    array = to_array(given)
     shape = plain_shape(value.shape)
     if shape is not None and (
         len(shape) != array.ndim
         or any(isinstance(dim, int) and 0 <= dim != size for dim, size in zip(shape, array.shape, strict=True))
     ):
         is_pile = isinstance(given, list | tuple) and array.ndim == len(shape) + 1
-        raise ValueError(
-            f"its shape is {shape_text(array.shape)}" + " (several samples go in a list of mappings)" * is_pile
-        )
-    return _as_dtype(array, type_.dtype)
-
-
-def _as_dtype(array: Array, dtype: ir.DataType) -> Array:
-    if array.dtype == dtype.numpy() or dtype is ir.DataType.STRING:
-        return array.astype(dtype.numpy(), copy=False)
-    if array.dtype.kind in "OUS" or (array.dtype.kind == "c" and dtype.numpy().kind != "c"):
-        raise ValueError(f"it holds {'complex numbers' if array.dtype.kind == 'c' else 'text or objects'}")
-    with np.errstate(over="ignore", invalid="ignore"):
-        converted = array.astype(dtype.numpy())
-    lost = np.isfinite(array) & ~np.isfinite(converted) if dtype.is_floating_point() else converted != array
-    if lost.any():
-        raise ValueError(f"{dtype_name(dtype)} cannot hold its value {array[lost].flat[0]}")
-    return converted
+        hint = " (several samples go in a list of mappings)" * is_pile
+        hint += " (does it lack the batch axis?)" * (0 < array.ndim == len(shape) - 1)
+        raise ValueError(f"its shape is {shape_text(array.shape)}{hint}")
+    return as_dtype(array, type_.dtype)

@@ -13,8 +13,9 @@ from onnxlab.graph.copy import working_copy
 from onnxlab.graph.proto import to_proto
 from onnxlab.graph.walk import defined_values, name_of, read_values
 from onnxlab.graph.weights import raw_bytes
-from onnxlab.infer.dtypes import infer_types
+from onnxlab.infer.dtypes import Inference, infer_types
 from onnxlab.infer.type_text import LOW, element, to_ir, with_element
+from onnxlab.runtime.converted import settle_types
 from onnxlab.runtime.devices import Device
 from onnxlab.runtime.draws import fix_draws
 from onnxlab.runtime.faithful import emulate
@@ -34,12 +35,19 @@ class Program:
         self.placement: tuple[str, ...] = ()
         """Notes on where the kernels of the latest `session` are."""
         model = working_copy(model, RunError)
-        types = infer_types(model, signature)
-        self.dtypes = frozenset(element(type_) for type_ in set(types.values()))
+        inference = Inference(model, signature)
+        types = inference.main_graph()
+        # Any call of a function may be the only one that computes in 16 bits.
+        self.dtypes = frozenset(element(t) for each in (types, *inference.calls.values()) for t in set(each.values()))
         self.emulated = faithful and device.is_cpu and not self.dtypes.isdisjoint(LOW)
-        if self.emulated and model.functions:
-            _inline(model)
+        if model.functions:
+            if self.emulated:
+                _inline(model)
             types = infer_types(model, signature)
+        self.flaws: tuple[str, ...] = ()
+        """Notes on what would keep a device from loading a model that the emulation runs."""
+        if self.emulated:
+            types, self.flaws = settle_types(model, types)
         if comparable and fix_draws(model, types):
             types = infer_types(model, signature)
         self.types = {name_of(value): types[value] for value in defined_values(model.graph) if value in types}

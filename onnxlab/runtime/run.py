@@ -66,10 +66,19 @@ def run(
     key = find_device(device), tuple(dict.fromkeys(names)), faithful
     program, session = keep(owner, key, lambda: _session(model, *key))
     values = session.run(generate(model, session.run) if feeds is None else feeds)
+    return Outputs(as_declared(program, values), (*run_notes(program), *[GENERATED_NOTE] * (sample is None)))
+
+
+def as_declared(program: Program, values: Values) -> Values:
+    """16-bit tensors in their own type, where float32 has carried them."""
     for name, value in values.items():
         if (dtype := element(program.types.get(name))) in LOW:
             values[name] = convert(value, dtype.numpy())
-    return Outputs(values, (ran_on(program), *program.placement, *[GENERATED_NOTE] * (sample is None)))
+    return values
+
+
+def run_notes(program: Program) -> tuple[str, ...]:
+    return ran_on(program), *program.flaws, *program.placement
 
 
 def ran_on(program: Program) -> str:

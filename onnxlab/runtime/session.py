@@ -70,13 +70,13 @@ class Session:
             for name, dtype in self._inputs.items()
         }
 
-    def run(self, values: Mapping[str, Any]) -> Values:
-        results = dict(zip(self._outputs, self.run_feeds(self.feeds(values)), strict=True))
+    def run(self, values: Mapping[str, Any], options: Any = None) -> Values:
+        results = dict(zip(self._outputs, self.run_feeds(self.feeds(values), options), strict=True))
         return {name: convert(value, self._widened.get(name)) for name, value in results.items()}
 
-    def run_feeds(self, feeds: Values) -> list[Any]:
+    def run_feeds(self, feeds: Values, options: Any = None) -> list[Any]:
         try:
-            return list(self.runtime.run(None, feeds, run_options()))
+            return list(self.runtime.run(None, feeds, options or run_options()))
         except Exception as error:
             raise self.failure(error) from error
 

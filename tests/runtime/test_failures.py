@@ -109,3 +109,9 @@ def test_a_run_is_stopped_from_another_thread_and_its_session_goes_on(sessions):
         model.run({"n": 10**7, "x": [1]})
     np.testing.assert_array_equal(model.run({"n": 3, "x": [1]})["y"], [-1])
     assert len(sessions) == 1
+
+
+def test_a_failure_names_its_node():
+    model = parse("g (float[N] x) => (float[2,2] y) <int64[2] s = {2, 2}> { [fold] y = Reshape (x, s) }")
+    with pytest.raises(ol.RunError, match="fold"):
+        model.run(np.ones(5))
