@@ -68,6 +68,13 @@ def test_the_card_and_the_options_reach_the_provider_and_retries_are_off(broken_
     assert broken_cuda == [(chain, {"enable_fallback": 0})]
 
 
+def test_compare_turns_tf32_off(broken_cuda, monkeypatch):
+    monkeypatch.setattr(devices, "_try", lambda device: None)
+    with pytest.raises(ol.DeviceError):
+        ol.compare(MODEL, MODEL, [1, 2], device="cuda")
+    assert broken_cuda[-1][0] == [(CUDA, {"device_id": 0, "use_tf32": 0})]
+
+
 @pytest.mark.parametrize(
     ("device", "problem"),
     [

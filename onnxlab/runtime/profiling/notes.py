@@ -14,6 +14,7 @@ WIDENED = "The CPU computes most float16 nodes in float32, so this says nothing 
 TOO_LONG = "A run has more kernel calls than ONNX Runtime can trace, so there is only the latency."
 
 _MOST_NAMES = 5
+_MEASURABLE_MS = 2  # Below this, the cost of the call itself explains a gap.
 
 
 def kernel_notes(rows: Sequence[Row], device: Device, latency_ms: float) -> Iterator[str]:
@@ -34,3 +35,5 @@ def kernel_notes(rows: Sequence[Row], device: Device, latency_ms: float) -> Iter
         yield f"{count(len(unmapped), 'kernel')} with {share:.0%} of the time cannot be traced to a node of the model."
     if total > 1.5 * latency_ms:
         yield "The kernels' times add up to more than a run takes: tracing slows short ones, or the machine was busy."
+    elif device.is_cpu and latency_ms > max(1.5 * total, _MEASURABLE_MS):
+        yield "A run takes much longer than its kernels did when traced. The machine may have been busy."

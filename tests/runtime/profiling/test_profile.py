@@ -9,6 +9,9 @@ import pytest
 
 import onnxlab as ol
 from onnxlab.draw.charts import bars
+from onnxlab.runtime.devices import CPU
+from onnxlab.runtime.profiling.notes import kernel_notes
+from onnxlab.runtime.profiling.table import Row
 from tests.support.hostile import NAMES, named
 from tests.support.models import names, parse, tower
 
@@ -62,6 +65,25 @@ def test_no_file_is_left_behind_even_if_the_work_is_stopped(stop_at, tmp_path, m
         SMALL.profile(progress=progress)
     gc.collect()
     assert not list(tmp_path.iterdir())
+
+
+def test_a_provider_whose_graph_cannot_be_saved_still_gives_times_by_node(monkeypatch):
+    plain = onnxruntime.InferenceSession
+
+    def as_tensorrt(model, options, *arguments, **keywords):
+        if options.optimized_model_filepath:
+            raise RuntimeError("Unable to serialize model as it contains compiled nodes.")
+        return plain(model, options, *arguments, **keywords)
+
+    monkeypatch.setattr(onnxruntime, "InferenceSession", as_tensorrt)
+    profile = SMALL.profile([1, 2], repeats=1)
+    assert (sorted(profile.nodes.node), profile.peak_bytes) == (names(SMALL.nodes), None)
+
+
+@pytest.mark.parametrize(("latency_ms", "is_odd"), [(3, True), (10, False), (40, True)])
+def test_kernels_that_do_not_add_up_to_the_latency_are_remarked_on(latency_ms, is_odd):
+    rows = [Row("a", "Exp", "cpu", 10.0, "/", ("a",), False, False, 0, 0)]
+    assert any("busy" in note for note in kernel_notes(rows, CPU, latency_ms)) == is_odd
 
 
 def test_the_notes_say_what_limits_the_figures():
