@@ -22,6 +22,10 @@ export function holdKeys(frame: () => Element, stage: HTMLElement, alone: boolea
     const isTyping = target.matches("input, textarea, select");
     // Jupyter reads this mark after this listener has run, so Ctrl-S and Shift-Enter can be left to it.
     frame().toggleAttribute("data-lm-suppress-shortcuts", isTyping || !isJupyters);
+    // ipywidgets would send the Enter first, and the field's text after it.
+    if (key === "Enter" && target.matches(".onnxlab .widget-text input")) {
+      target.dispatchEvent(new Event("change", { bubbles: true }));
+    }
     const isPress = target.matches("button, summary") && (key === " " || key === "Enter");
     const closesMenu = key === "Escape" && target.closest(".onnxlab-menu");
     if (!engaged || target === stage || isJupyters || isTyping || isPress || closesMenu || !OWN.test(key)) return;

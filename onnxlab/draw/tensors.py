@@ -74,7 +74,9 @@ def plot_magnitudes(ax: Axes, reference: Array, candidate: Array, dtype: str | N
         for start, end, colour, text in zones:
             if (start := max(start, low)) < (end := min(end, high)):
                 ax.axvspan(start, end, color=colour, alpha=0.12, linewidth=0)
-                ax.annotate(text, ((start + end) / 2, 1.02), xycoords=("data", "axes fraction"), ha="center", size=8)
+                side = "right" if text == "becomes 0" else "left"  # Away from each other, however narrow the axes.
+                place = (end - 0.1 if side == "right" else start + 0.1, 1.02)
+                ax.annotate(text, place, xycoords=("data", "axes fraction"), ha=side, size=8)
     ax.set(yscale="log", xlim=(low, high), ylim=(0.6, 3 * max(reference.size, candidate.size, 3)), ylabel="Values")
     span = f" ({dtype} holds {amount(float(marks['least']))} to {amount(float(marks['most']))})" if marks else ""
     ax.set_xlabel(f"Magnitude{span}")

@@ -19,6 +19,7 @@ def button(text: str, tip: str, press: Callable[[], object], style: str = "") ->
 
 
 def on_enter(field: w.Text, press: Callable[[], object]) -> w.Text:
+    field.continuous_update = False  # Updates for each key queue up, and a press would overtake the last of them.
     field.on_msg(lambda _, message, buffers: press() if message.get("event") == "submit" else None)
     return field
 

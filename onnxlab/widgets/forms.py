@@ -63,9 +63,9 @@ def transform_form(model: Model, selected: Selected, send: Send, drafts: dict[st
         tensor.name: shape_text(tensor._declared_shape).strip("[]").replace(",", ", ") for tensor in model.inputs
     }
     fields = {name: w.Text(shape, layout=WIDE) for name, shape in declared.items()}
-    body = w.Textarea(drafts.get("edit", ""), placeholder="graph.nodes[-1].op = 'Tanh'", rows=3, layout=WIDE).add_class(
-        "onnxlab-source"
-    )
+    body = w.Textarea(
+        drafts.get("edit", ""), continuous_update=False, placeholder="graph.nodes[-1].op = 'Tanh'", rows=3, layout=WIDE
+    ).add_class("onnxlab-source")
 
     body.observe(lambda change: drafts.update(edit=change.new), "value")
 

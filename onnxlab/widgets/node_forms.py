@@ -82,7 +82,9 @@ def _name_form(kinds: Mapping[str, str], send: Send) -> Parts:
 
 def _attribute_form(node: Node, docs: Docs | None, send: Send, tried: tuple[str, str] | None = None) -> Parts:
     names = [*dict.fromkeys([*node.attributes, *(docs or ())])]
-    choice = w.Dropdown(options=names) if docs else w.Combobox(options=names, placeholder="name")
+    choice = (
+        w.Dropdown(options=names) if docs else w.Combobox(options=names, placeholder="name", continuous_update=False)
+    )
     choice.layout = {"width": "auto", "max_width": "100%"}
     field, meaning = w.Text(layout=WIDE).add_class(FIRST), text(page())
 

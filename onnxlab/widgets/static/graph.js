@@ -353,6 +353,9 @@ function holdKeys(frame, stage, alone, signal) {
     const isJupyters = event.ctrlKey || event.metaKey || event.altKey || event.shiftKey && key === "Enter";
     const isTyping = target.matches("input, textarea, select");
     frame().toggleAttribute("data-lm-suppress-shortcuts", isTyping || !isJupyters);
+    if (key === "Enter" && target.matches(".onnxlab .widget-text input")) {
+      target.dispatchEvent(new Event("change", { bubbles: true }));
+    }
     const isPress = target.matches("button, summary") && (key === " " || key === "Enter");
     const closesMenu = key === "Escape" && target.closest(".onnxlab-menu");
     if (!engaged || target === stage || isJupyters || isTyping || isPress || closesMenu || !OWN.test(key)) return;
