@@ -78,7 +78,7 @@ class Findings:
             verdict = self._weights.verdict(x, y)
             clauses, note = [verdict.change], ", with values clamped" * verdict.is_clamped
         elif y.kind == "node":
-            clauses = [*_node_changes(x, y, is_retyped=bool(types)), *self._rewired(x, y)]
+            clauses = [*node_changes(x, y, is_retyped=bool(types)), *self._rewired(x, y)]
         else:
             clauses = [*_end_changes(x.values[0], y.values[0]), self._moves.get(y, ""), *self._rewired(x, y)]
         if types:
@@ -109,7 +109,7 @@ def _dtypes(parts: Parts, part: Part) -> list[ir.DataType | None]:
     return [parts.catalog.types.dtype(value) if value.name else None for value in part.values]
 
 
-def _node_changes(x: Part, y: Part, *, is_retyped: bool) -> Iterator[str]:
+def node_changes(x: Part, y: Part, *, is_retyped: bool) -> Iterator[str]:
     if x.op != y.op:
         yield f"operator: {x.op} → {y.op}"
         return

@@ -20,16 +20,21 @@ from onnxlab.runtime.slices import run_part
 
 
 class Bench:
-    """The reference and the candidate, ready to run on one sample."""
+    """The reference and the candidate, ready to run on one sample. Tensors go by the reference's names."""
 
-    def __init__(self, judge: Judge, model: ir.Model, program: Program, sample: int) -> None:
+    def __init__(
+        self, judge: Judge, model: ir.Model, program: Program, sample: int, shown: ir.Model | None = None
+    ) -> None:
+        """`shown` is the candidate as the user gave it, if `model` is what the runtime's optimizer made of it."""
         self.judge, self.model, self.reference, self.candidate = judge, model, judge.program, program
+        self.shown = shown or model
         self.reference_feeds = judge.samples[sample]
         self.candidate_feeds = prepare(model, self.reference_feeds)
         self.format = Format(program.dtypes)
-        self.pairs = {pair.tensor: pair for pair in match(judge.model, model, judge.program, program)}
+        self.matching = match(judge.model, model, judge.program, program, shown)
+        self.pairs = self.matching.pairs
         self.narrow = self.format.dtype in LOW
-        self.noise = 4 * self.format.roundoff if self.narrow else max(min(2e-3, judge.tolerance / 4), 1e-6)
+        self.noise = 4 * self.format.roundoff if self.narrow else min(2e-3, max(judge.tolerance / 4, 1e-7))
         """The error that a node can make without standing out."""
 
     @cached_property
@@ -46,31 +51,45 @@ class Bench:
             raise InputError(
                 f"The report has no tensor {tensor!r}.{suggestion(str(tensor), self.pairs)} See report.tensors."
             )
-        twin = self.pairs[tensor].twin
         expected = run_part(self.reference, [tensor], self.reference_feeds)[tensor]
-        return expected, run_part(self.candidate, [twin], self.candidate_feeds)[twin]
+        return expected, self.computed([self.pairs[tensor]], {})[tensor]
 
-    def computed(self, pairs: Sequence[Pair], given: Mapping[str, Any]) -> Values:
-        """What the candidate makes of paired tensors that are `given`. All names are the reference's."""
+    def computed(self, pairs: Sequence[Pair], given: Mapping[str, Any], *, in_range: bool = False) -> Values:
+        """What the candidate makes of the paired tensors that are `given`.
+
+        They are rounded to its types or, `in_range`, as if those had no ends. Only the CPU's emulation can do that.
+        """
         sources = [self.pairs[name] for name in given if name in self.pairs]
-        feeds = self.candidate_feeds | {source.twin: given[source.tensor] for source in sources}
-        narrow = {source.twin for source in sources if source.dtype in LOW}
-        found = run_part(self.candidate, [pair.twin for pair in pairs], feeds, narrow)
-        return {pair.tensor: found[pair.twin] for pair in pairs}
+        feeds = self.candidate_feeds | {source.twin: source.encode(given[source.tensor]) for source in sources}
+        narrow, twins = {s.twin: s.dtype for s in sources if s.dtype in LOW}, [pair.twin for pair in pairs]
+        if in_range:
+            feeds |= {twin: rounded_in_range(feeds[twin], dtype) for twin, dtype in narrow.items()}
+            found = run_part(self._emulated, twins, feeds)
+        else:
+            found = run_part(self.candidate, twins, feeds, narrow)
+        return {pair.tensor: pair.decode(found[pair.twin]) for pair in pairs}
 
     def isolated(self, pairs: Sequence[Pair], expected: Mapping[str, Any], *, in_range: bool = False) -> Values:
-        """What each node gives on the reference's inputs. Only the CPU's emulation can take them `in_range`."""
-        sources = {self.pairs[name] for pair in pairs for name in pair.sources}
-        given = self.candidate_feeds | {source.twin: expected[source.tensor] for source in sources}
-        narrow, twins = {s.twin: s.dtype for s in sources if s.dtype in LOW}, [pair.twin for pair in pairs]
+        """What each node gives on the reference's inputs. One that cannot take them is left out."""
+        given = {name: expected[name] for pair in pairs for name in pair.sources}
         try:
-            if in_range:
-                given |= {twin: rounded_in_range(given[twin], dtype) for twin, dtype in narrow.items()}
-                found = run_part(self._emulated, twins, given)
-            else:
-                found = run_part(self.candidate, twins, given, narrow)
+            return self._without_rounded_inputs(self.computed(pairs, given, in_range=in_range), expected)
         except OutOfMemoryError:
             raise
-        except RunError:  # The models differ in more than their types here, so a node cannot take the other's inputs.
-            return {}
-        return {pair.tensor: found[pair.twin] for pair in pairs}
+        except RunError:  # The models differ in more than their types here.
+            halves = (pairs[: len(pairs) // 2], pairs[len(pairs) // 2 :]) if len(pairs) > 1 else ()
+            return {k: v for half in halves for k, v in self.isolated(half, expected, in_range=in_range).items()}
+
+    def _without_rounded_inputs(self, found: Values, expected: Mapping[str, Any]) -> Values:
+        """Putting a tensor on its grid is the error of the layer that writes it, and not of each that reads it too."""
+        pairs = [self.pairs[name] for name in found]
+        readers = [p for p in pairs if {*p.basis} <= {*p.sources} and any(self.pairs[name].grid for name in p.basis)]
+        readers = [pair for pair in readers if pair.dtype.is_floating_point()]
+        if not readers:
+            return found
+        sources = {self.pairs[name] for pair in readers for name in pair.basis}
+        given = self.reference_feeds | {s.tensor: s.decode(s.encode(expected[s.tensor])) for s in sources}
+        for name, moved in run_part(self.reference, [pair.tensor for pair in readers], given).items():
+            if moved.shape == found[name].shape == expected[name].shape:
+                found[name] = expected[name] + (found[name] - moved)
+        return found

@@ -1,10 +1,16 @@
 """Compare two versions of a model."""
 
+from contextlib import suppress
+
+import onnx_ir as ir
+
 from onnxlab.draw.numbers import count
+from onnxlab.errors import RunError
 from onnxlab.model import Source, load
 from onnxlab.precision.bench import Bench
 from onnxlab.precision.caveats import caveats
-from onnxlab.precision.diagnose import diagnose
+from onnxlab.precision.diagnose import Diagnosis, diagnose
+from onnxlab.precision.inside import look_inside
 from onnxlab.precision.judge import Judge, Metric
 from onnxlab.precision.report import Report
 from onnxlab.precision.samples import Inputs
@@ -12,6 +18,7 @@ from onnxlab.precision.shares import scope_shares
 from onnxlab.precision.table import risks, table
 from onnxlab.runtime.devices import DeviceSpec, find_device
 from onnxlab.runtime.failures import frees_sessions
+from onnxlab.runtime.optimized import optimized
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.progress import Progress, reporting, stage
 
@@ -26,6 +33,8 @@ def compare(
     reference_device: DeviceSpec = "cpu",
     tolerance: float = 1e-2,
     metric: Metric | None = None,
+    optimize: bool = True,
+    reference_optimize: bool = True,
     progress: Progress | bool = True,
 ) -> Report:
     """Measure how far `candidate` is from `reference`, and name the nodes that cause it.
@@ -38,26 +47,29 @@ def compare(
         reference_device: Where the reference runs.
         tolerance: The largest error that is `ok`.
         metric: Replaces the relative error: `metric(reference_outputs, candidate_outputs)`, lower is better.
+        optimize: Whether ONNX Runtime's optimizer may rewrite the candidate.
+        reference_optimize: The same for the reference. With `False`, one model twice shows what the optimizer does.
         progress: `False` for no bar, or a function that takes the fraction done and a text.
     """
     reference, candidate = load(reference), load(candidate)
     target = find_device(device)
     with reporting(progress) as report:
         report(0.0, "Loading both models")
-        judge = Judge(reference._ir, inputs, find_device(reference_device), tolerance, metric)
-        program = Program(candidate._ir, target, comparable=True)
+        judge = Judge(
+            reference._ir, inputs, find_device(reference_device), tolerance, metric, optimizer=reference_optimize
+        )
+        program = Program(candidate._ir, target, comparable=True, optimizer=optimize)
         verdict = judge.verdict(candidate._ir, program, stage(report, 0.05, 0.15, "Running both models"))
         limits = list(caveats(judge, verdict.sample, candidate._ir, program))
         judge.release()
         samples, judge = judge.samples, judge.only(verdict.sample)
-        bench = Bench(judge, candidate._ir, program, 0)
-        diagnosis = diagnose(bench, verdict.error, report)
-        notes = [verdict.symptom, *diagnosis.notes, *limits]
+        bench, diagnosis = _examine(judge, candidate._ir, program, verdict.error, report)
+        notes = [verdict.symptom, *diagnosis.notes, *limits, _matched(bench)]
         if len(samples) > 1:
             file = f", {name}," if (name := samples.file_of(verdict.sample)) else ""
             notes.append(f"Of {count(len(samples), 'sample')}, the one at index {verdict.sample}{file} is the worst.")
         shares = None
-        if verdict.error > judge.tolerance and not diagnosis.culprits:
+        if min(verdict.error, diagnosis.stepwise) > judge.tolerance and not diagnosis.culprits:
             shares = scope_shares(bench, stage(report, 0.95, 1, "Measuring each scope's share"))
     return Report(
         error=verdict.error,
@@ -73,3 +85,26 @@ def compare(
         _shares=shares,
         _bench=bench,
     )
+
+
+def _examine(
+    judge: Judge, model: ir.Model, program: Program, error: float, progress: Progress
+) -> tuple[Bench, Diagnosis]:
+    """Node by node; or, where the optimizer is in question, fused node by fused node."""
+    bench = Bench(judge, model, program, 0)
+    diagnosis = diagnose(bench, error, progress)
+    in_question = diagnosis.stepwise <= judge.tolerance < error or not judge.program.optimizer
+    # The Casts of an emulation leave nothing to fuse.
+    if in_question and program.optimizer and not program.emulated:
+        with suppress(RunError):  # A device that compiles the graph does not give it back.
+            fused = optimized(program, judge.outputs)
+            other = Bench(judge, fused, Program(fused, program.device, comparable=True, optimizer=False), 0, model)
+            bench, diagnosis = other, diagnose(other, error, lambda _, text: progress(0.95, text))
+    return bench, look_inside(bench, diagnosis)
+
+
+def _matched(bench: Bench) -> str:
+    matching = bench.matching
+    how = f", {matching.by_structure:,} of them by structure" * bool(matching.by_structure)
+    where = " in the optimized candidate" * (bench.shown is not bench.model)
+    return f"Matched {len(matching.pairs):,} of the reference's {count(matching.total, 'tensor')}{where}{how}."

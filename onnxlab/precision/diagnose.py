@@ -6,13 +6,16 @@ from dataclasses import dataclass
 
 from onnxlab.draw.numbers import count, error_text
 from onnxlab.precision.bench import Bench
-from onnxlab.precision.experiment import MOST_SUSPECTS, try_suspects
+from onnxlab.precision.experiment import most_trials, try_suspects
 from onnxlab.precision.explain import explain
 from onnxlab.precision.findings import Culprit
 from onnxlab.precision.keep import nodes_to_keep
 from onnxlab.precision.suspects import Evidence, Suspect
 from onnxlab.precision.sweep import Row, sweep
 from onnxlab.runtime.progress import Progress, stage
+
+_UNDONE = 4
+_SPREAD = "No node stands out: the error is spread over many of them. autocast searches for a fix."
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,8 @@ class Diagnosis:
     notes: list[str]
     routes: dict[str, list[str]]
     """By a culprit's node, the paired tensors that carry its error to an output."""
+    stepwise: float
+    """The error of the run that the rows describe."""
 
 
 def diagnose(bench: Bench, error: float, progress: Progress) -> Diagnosis:
@@ -43,10 +48,10 @@ def diagnose(bench: Bench, error: float, progress: Progress) -> Diagnosis:
     if error > judge.tolerance:
         guilty = _guilty(evidence, suspects, error, stage(progress, 0.7, 0.95, "Trying which faults reach an output"))
         cleared = [suspect for suspect in suspects if suspect.effect < judge.tolerance / 10 and suspect not in guilty]
-        if (untried := sum(not _is_slight(s, evidence) for s in suspects) - MOST_SUSPECTS) > 0:
+        if (untried := sum(not _is_slight(s, evidence) for s in suspects) - most_trials(evidence)) > 0:
             notes.append(f"{count(untried, 'less likely fault')} not tried. Mend these first, then compare again.")
         if not guilty:
-            notes.append("No node stands out: the error is spread over many of them. autocast searches for a fix.")
+            notes.append(_SPREAD if stepwise > judge.tolerance else "No node is to blame: the fusions make the error.")
     progress(0.95, "Finding what must stay float32")
     culprits = [
         Culprit(suspect.row.pair.node, suspect.kind, explain(evidence, suspect), keep)
@@ -61,7 +66,7 @@ def diagnose(bench: Bench, error: float, progress: Progress) -> Diagnosis:
         elif (size := struck.get(tensor, row.made)) >= (shown.get(row.pair.node) or 0):
             shown[row.pair.node] = size
     routes = {suspect.row.pair.node: evidence.route(suspect) for suspect in guilty}
-    return Diagnosis(list(rows.values()), culprits, shown, notes, routes)
+    return Diagnosis(list(rows.values()), culprits, shown, notes, routes, stepwise)
 
 
 def _is_slight(suspect: Suspect, evidence: Evidence) -> bool:
@@ -74,10 +79,12 @@ def _guilty(evidence: Evidence, suspects: list[Suspect], error: float, step: Cal
 
     def confirm(slight: bool) -> list[Suspect]:
         """Those that break the tolerance by themselves, or make half of the error."""
-        tried = [suspect for suspect in suspects if _is_slight(suspect, evidence) == slight][:MOST_SUSPECTS]
+        tried = [suspect for suspect in suspects if _is_slight(suspect, evidence) == slight][: most_trials(evidence)]
         if tried:
             try_suspects(evidence, tried, step)
         confirmed = [suspect for suspect in tried if suspect.effect > min(evidence.bench.judge.tolerance, error / 2)]
+        # A change that a later one undoes, as when a scale moves between two layers, does far more harm alone.
+        confirmed = [s for s in confirmed if s.kind not in ("edit", "quantization") or s.effect <= _UNDONE * error]
         # An experiment that ends in inf where the candidate does not shows a risk, and not what went wrong here.
         return sorted(confirmed, key=lambda s: (math.isinf(s.effect) and not math.isinf(error), -s.effect))
 

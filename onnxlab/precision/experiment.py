@@ -1,7 +1,7 @@
 """Find out by experiment whether a fault reaches an output: put it, and nothing else, into the reference."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -10,21 +10,41 @@ from onnxlab.graph.weights import Array
 from onnxlab.precision.suspects import Evidence, Suspect, Symptom
 from onnxlab.runtime.slices import Switchboard, run_part
 
-MOST_SUSPECTS = 16
-"""Each costs a run of the reference."""
-
+_TRIALS = (16, 256)
+_WORK = 2**34
 _MOST_SYMPTOMS = 4
+_FAULT_BYTES = 2**27
+
+
+def most_trials(evidence: Evidence) -> int:
+    """Each costs a run of the reference, so a small model gets more. A count, so that each machine finds the same."""
+    values = sum(row.fit.size for row in evidence.rows.values())
+    return max(_TRIALS[0], min(_WORK // max(values, 1), _TRIALS[1]))
 
 
 def try_suspects(evidence: Evidence, suspects: Sequence[Suspect], step: Callable[[float], None]) -> None:
     """Set the `effect` of each suspect."""
+    groups: list[dict[Suspect, list[Symptom]]] = []
+    held = 0
+    for suspect in suspects:
+        symptoms = sorted(suspect.symptoms, key=evidence.promise, reverse=True)[:_MOST_SYMPTOMS]
+        size = sum(4 * symptom.row.fit.size for symptom in symptoms)
+        if not groups or held + size > _FAULT_BYTES:
+            groups.append({})
+            held = 0
+        groups[-1][suspect], held = symptoms, held + size
+    for done, _ in enumerate(trial for group in groups for trial in _try(evidence, group)):
+        step(done / len(suspects))
+
+
+def _try(evidence: Evidence, chosen: Mapping[Suspect, Sequence[Symptom]]) -> Iterator[None]:
+    """Pauses before each trial."""
     bench, judge = evidence.bench, evidence.bench.judge
-    chosen = {s: sorted(s.symptoms, key=evidence.promise, reverse=True)[:_MOST_SYMPTOMS] for s in suspects}
     faults = _faults(evidence, [symptom for symptoms in chosen.values() for symptom in symptoms])
     board = Switchboard(bench.reference, judge.wanted, {name: value for (name, _), value in faults.items()})
     expected = board.run(bench.reference_feeds, {})
-    for done, (suspect, symptoms) in enumerate(chosen.items()):
-        step(done / len(chosen))
+    for suspect, symptoms in chosen.items():
+        yield
         # Where a node has a fault of its own and suffers one too, what it suffers is the whole of it.
         keys = sorted((symptom.row.pair.tensor, symptom.suffered) for symptom in symptoms)
         try:

@@ -12,7 +12,13 @@ _CANCELLATION = 8
 def explain(evidence: Evidence, suspect: Suspect) -> str:
     pair = suspect.row.pair
     if not suspect.symptoms:
-        cause = _amplifies(evidence, suspect.row)
+        cause = _amplifies(evidence, suspect)
+    elif suspect.edit and evidence.bench.shown is not evidence.bench.model:
+        cause = f"is rewritten by the optimizer: {suspect.edit}. On the same inputs it {_damage(suspect.row)}."
+    elif suspect.edit:
+        cause = f"is not the reference's: {suspect.edit}. On the same inputs it {_damage(suspect.row)}."
+    elif suspect.kind in ("quantization", "clipping"):
+        cause = _quantized(suspect)
     elif (
         evidence.has_body(suspect.row)
         and suspect.operand is None
@@ -26,11 +32,28 @@ def explain(evidence: Evidence, suspect: Suspect) -> str:
     return f"{pair.node} ({pair.op}) {cause}"
 
 
+def _damage(row: Row) -> str:
+    if math.isinf(row.made):
+        return "gives inf or NaN" if row.agreement.n_inf or row.agreement.n_nan else "gives another shape"
+    return f"makes an error of {error_text(row.made)}"
+
+
+def _quantized(suspect: Suspect) -> str:
+    cut, alone = suspect.row.clipping, f"That alone makes an error of {error_text(suspect.effect)} at the outputs."
+    if suspect.kind == "quantization" or cut is None:
+        return f"loses accuracy to quantization: on the reference's own inputs it {_damage(suspect.row)}. {alone}"
+    subject = "its result" if cut.tensor == suspect.row.pair.tensor else f"its input {cut.tensor!r}"
+    return (
+        f"clips: {subject} reaches {amount(cut.extreme)}, and its integers stand for {amount(cut.low)} to "
+        f"{amount(cut.high)}. {cut.number:,} of {cut.size:,} values were cut off. {alone}"
+    )
+
+
 def _inside(row: Row) -> str:
     found = row.agreement
     tallies = [f"{number:,} {word}" for word, number in (("inf", found.n_inf), ("NaN", found.n_nan)) if number]
     damage = " and ".join(tallies) or f"an error of {error_text(row.made)}"
-    return f"goes wrong somewhere in its body: given the right inputs, it gives {damage}."
+    return f"goes wrong in its body as a whole: given the right inputs, it gives {damage}."
 
 
 def _out_of_range(evidence: Evidence, suspect: Suspect) -> str:
@@ -67,10 +90,8 @@ def _consequence(suspect: Suspect) -> str:
 def _inexact(evidence: Evidence, suspect: Suspect) -> str:
     row, type_ = suspect.row, evidence.bench.format
     error = f"an error of {error_text(row.made)}"
-    if suspect.kind == "quantization":
-        return f"loses accuracy to quantization: on the reference's own inputs it makes {error}."
-    if not evidence.bench.narrow:
-        return f"differs from the reference: on the same inputs it makes {error}."
+    if not row.pair.narrow:
+        return f"computes differently from the reference: on the same inputs it {_damage(row)}."
     if suspect.kind == "decision":
         extent = "the shape of its result" if math.isinf(row.made) else f"its result, with {error}"
         return (
@@ -86,7 +107,8 @@ def _inexact(evidence: Evidence, suspect: Suspect) -> str:
     return f"amplifies rounding: its inputs {steps}. That becomes {error}."
 
 
-def _amplifies(evidence: Evidence, row: Row) -> str:
+def _amplifies(evidence: Evidence, suspect: Suspect) -> str:
+    row = suspect.row
     found, incoming = row.agreement, f"an error of {error_text(evidence.incoming(row))}"
     if found.n_nan or found.n_inf:
         word, number = ("NaN", found.n_nan) if found.n_nan else ("inf", found.n_inf)
@@ -94,4 +116,6 @@ def _amplifies(evidence: Evidence, row: Row) -> str:
     if math.isinf(found.error):
         return f"gives another shape, or fails, because its inputs arrive with {incoming}."
     result = error_text(found.error)
+    if suspect.kind == "decision":
+        return f"decides differently: its inputs arrive with {incoming}, which gives its result one of {result}."
     return f"amplifies small errors: its inputs arrive with {incoming}, and its result has one of {result}."

@@ -40,7 +40,14 @@ class Judge:
     """Holds the reference, the samples and the measure, for any number of candidates."""
 
     def __init__(
-        self, model: ir.Model, inputs: Inputs | None, device: Device, tolerance: float, metric: Metric | None
+        self,
+        model: ir.Model,
+        inputs: Inputs | None,
+        device: Device,
+        tolerance: float,
+        metric: Metric | None,
+        *,
+        optimizer: bool = True,
     ) -> None:
         if isinstance(tolerance, bool) or not isinstance(tolerance, int | float | np.floating) or math.isnan(tolerance):
             raise InputError(f"`tolerance` is {tolerance!r}, and must be a number such as 1e-2.")
@@ -50,7 +57,7 @@ class Judge:
         self.outputs = list(dict.fromkeys(map(name_of, model.graph.outputs)))
         if not self.outputs:
             raise InputError("The reference has no outputs, so there is nothing to compare.")
-        self.program = Program(model, device, comparable=True)
+        self.program = Program(model, device, comparable=True, optimizer=optimizer)
         self._values = {name_of(value): value for value in model.graph.outputs}
         pieces = [name_of(piece) for value in model.graph.outputs for piece in _pieces(value)]
         self.wanted = list(dict.fromkeys([*self.outputs, *pieces]))

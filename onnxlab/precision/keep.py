@@ -24,16 +24,26 @@ def nodes_to_keep(evidence: Evidence, suspects: Sequence[Suspect]) -> list[tuple
     """For each suspect, names of the reference's nodes, in its order."""
     amplifying = [s for s in suspects if s.kind in ("rounding", "decision") and evidence.bench.narrow]
     ancestry = _Ancestry(evidence, amplifying)
-    tensors = [ancestry.enough(s) if s in amplifying else _until_it_fits(evidence, s) for s in suspects]
+    tensors = [ancestry.enough(s) if s in amplifying else _with_it(evidence, s) for s in suspects]
     nodes = [node for node in evidence.bench.judge.model.graph if not is_op(node, "Shape", "Size")]
     return [tuple(name_of(n) for n in nodes if any(value.name in names for value in n.outputs)) for names in tensors]
+
+
+def _with_it(evidence: Evidence, suspect: Suspect) -> set[str]:
+    if suspect.kind in ("overflow", "underflow"):
+        return _until_it_fits(evidence, suspect)
+    if suspect.kind == "edit":  # No type mends that.
+        return set()
+    # A tensor stays on its grid for as long as a layer reads it as integers.
+    readers = evidence.readers(suspect.row) if suspect.row.pair.grid else []
+    rows = [suspect.row, *(row for row in readers if row.pair.quantized)]
+    nodes = (node for row in rows for node in row.pair.origin if not is_op(node, "Constant"))
+    return {name_of(value) for node in nodes for value in node.outputs} - {""}
 
 
 def _until_it_fits(evidence: Evidence, suspect: Suspect) -> set[str]:
     """The suspect's tensor, and those after it for as long as they are computed from one that does not fit."""
     bench, start = evidence.bench, suspect.row.pair.tensor
-    if suspect.kind not in ("overflow", "underflow"):
-        return {start}
 
     def misfits(name: str) -> bool:
         if name not in evidence.rows:
@@ -64,9 +74,8 @@ class _Ancestry:
         self._expected = run_part(bench.reference, sorted(results), bench.reference_feeds) if suspects else {}
         # A value that another fault has ruined will be mended by that fault's fix, so it counts as merely rounded.
         sound = [bench.pairs[name] for name in sorted(borders) if evidence.rows[name].agreement.error < 8 * bench.noise]
-        found = run_part(bench.candidate, [pair.twin for pair in sound], bench.candidate_feeds) if sound else {}
         self._given: Values = {name: rounded(self._expected[name], bench.pairs[name].dtype) for name in borders}
-        self._given |= {pair.tensor: found[pair.twin] for pair in sound}
+        self._given |= bench.computed(sound, {}) if sound else {}
 
     def _border(self, region: Iterable[str]) -> set[str]:
         return {source for name in region for source in self._evidence.rows[name].pair.sources} - set(region)

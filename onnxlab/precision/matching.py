@@ -1,25 +1,21 @@
 """Pair the tensors of a reference with those of a candidate."""
 
+from collections.abc import Container
 from dataclasses import dataclass
+from typing import Any
 
 import onnx_ir as ir
 
-from onnxlab.graph.walk import is_op, name_of
-from onnxlab.infer.type_text import FLOATS, element, is_tensor
+from onnxlab.graph.walk import is_op, name_of, read_values
+from onnxlab.infer.type_text import LOW, element
+from onnxlab.precision.grids import Grid, as_integers, grid_of
+from onnxlab.precision.twins import Tensors, computed, find_twins
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.slices import needs
-
-_QUANTIZING = (
-    "QuantizeLinear",
-    "DequantizeLinear",
-    "DynamicQuantizeLinear",
-    "MatMulInteger",
-    "ConvInteger",
-    "MatMulNBits",
-)
+from onnxlab.transforms.dequantize import forms
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Pair:
     tensor: str
     """Its name in the reference."""
@@ -28,55 +24,108 @@ class Pair:
     node: str
     op: str
     dtype: ir.DataType
-    """Its type in the candidate."""
+    """Its type in the candidate, or that which its `grid` stands for."""
+    grid: Grid | None
+    """If the twin holds it as integers, what they mean."""
     sources: tuple[str, ...]
     """The nearest paired tensors that the candidate computes it from, by their names in the reference."""
     basis: tuple[str, ...]
-    """The nearest paired tensors that the reference computes it from."""
+    """The same for the reference."""
+    nodes: tuple[ir.Node, ...]
+    """The candidate's nodes between the sources and it, in their order."""
+    origin: tuple[ir.Node, ...]
+    """The reference's nodes between the basis and it."""
+    narrow: bool
+    """Whether any of the candidate's nodes reads or writes 16 bits."""
     quantized: bool
-    """Whether a quantizing operator lies between its sources and it."""
+    """Whether any of them rounds to integers, or computes with such."""
+
+    def encode(self, value: Any) -> Any:
+        """A value of the reference as the candidate holds it."""
+        return value if self.grid is None else self.grid.encode(value)
+
+    def decode(self, value: Any) -> Any:
+        return value if self.grid is None else self.grid.decode(value)
 
 
-def match(reference: ir.Model, candidate: ir.Model, expected: Program, found: Program) -> list[Pair]:
-    """The node outputs of the main graphs that have one name, in the candidate's order."""
-    ours, theirs = (_computed(model, program) for model, program in ((reference, expected), (candidate, found)))
-    names = {node.name for node in candidate.graph}
-    twins = {}
-    for name in (name for name in theirs if name in ours):
-        twins[_before_widening(theirs[name], ours, found)] = name
+@dataclass(frozen=True)
+class Matching:
+    pairs: dict[str, Pair]
+    """By the reference's name, in the candidate's order."""
+    total: int
+    """How many tensors the reference computes in its main graph."""
+    by_structure: int
 
-    pairs, paired = [], set(twins.values())
-    for twin in sorted(twins, key=found.producer.__getitem__):
-        own, other = ours[twins[twin]].producer(), theirs[twin].producer()
-        dtype, steps = element(found.types.get(twin)), found.steps([twin], twins)
-        assert own is not None and other is not None and dtype is not None
-        node = own if own.name in names else other
-        sources = tuple(twins[name] for name in needs(found, steps, twins) if name in twins)
-        quantized = any(
-            found.nodes[i].op_type in _QUANTIZING or found.nodes[i].op_type.startswith("QLinear") for i in steps
+
+def match(
+    reference: ir.Model, candidate: ir.Model, expected: Program, found: Program, shown: ir.Model | None = None
+) -> Matching:
+    """`shown` is the model whose nodes the user knows, if the candidate is its optimized form."""
+    ours, theirs = computed(reference, expected), computed(candidate, found)
+    twins, shaped = find_twins(reference, candidate, ours, theirs, found)
+    grids = _move_to_integers(twins, ours, theirs, expected)
+    names, known = {twin: name for name, twin in twins.items()}, {node.name for node in (shown or candidate).graph}
+    order = {node: index for model in (reference, candidate) for index, node in enumerate(model.graph)}
+    pairs = {}
+    for twin in sorted(names, key=found.producer.__getitem__):
+        name = names[twin]
+        nodes, origin = _between(theirs[twin], names, order), _between(ours[name], twins, order)
+        layer = next(filter(forms.is_quantized, reversed(nodes)), None)
+        own = next((node for node in reversed(nodes) if node.op_type == origin[-1].op_type), None)
+        node = layer or own or nodes[-1]
+        if shown is not None and node.name not in known:
+            node = origin[-1]
+        touched = (element(found.types.get(name_of(v))) for n in nodes for v in (*read_values(n), *n.outputs))
+        dtype = ir.DataType.FLOAT if name in grids else element(found.types[twin])
+        assert dtype is not None
+        pairs[name] = Pair(
+            name,
+            twin,
+            name_of(node),
+            node.op_type,
+            dtype,
+            grids.get(name),
+            tuple(names[source] for source in needs(found, found.steps([twin], names), names) if source in names),
+            tuple(source for source in needs(expected, expected.steps([name], twins), twins) if source in twins),
+            nodes,
+            origin,
+            not LOW.isdisjoint(touched),
+            any(map(_quantizes, nodes)) and not any(map(_quantizes, origin)),
         )
-        basis = tuple(name for name in needs(expected, expected.steps([twins[twin]], paired), paired) if name in paired)
-        pairs.append(Pair(twins[twin], twin, name_of(node), node.op_type, dtype, sources, basis, quantized))
-    return pairs
+    return Matching(pairs, len(ours), len(shaped))
 
 
-def _computed(model: ir.Model, program: Program) -> dict[str, ir.Value]:
-    """The tensors that an output depends on."""
-    steps = program.steps(map(name_of, model.graph.outputs))
-    used = {name for index in steps for name in program.reads[index]} | set(map(name_of, model.graph.outputs))
-    values = (value for node in model.graph if not is_op(node, "Constant") for value in node.outputs)
-    return {name: v for v in values if (name := name_of(v)) in used and is_tensor(program.types.get(name))}
+def _quantizes(node: ir.Node) -> bool:
+    return forms.is_quantize(node) or forms.is_dequantize(node) or forms.is_dynamic(node) or forms.is_quantized(node)
 
 
-def _before_widening(value: ir.Value, ours: dict[str, ir.Value], found: Program) -> str:
-    """At an output, a cast hands the name on to a Cast. The tensor that other nodes read comes before it."""
-    node, own = value.producer(), ours[name_of(value)].producer()
-    if node is not None and own is not None and is_op(node, "Cast") and not is_op(own, "Cast"):
-        source = node.inputs[0]
-        assert source is not None
-        narrow, wide = (element(found.types.get(name_of(v))) for v in (source, value))
-        maker = source.producer()
-        computed = maker is not None and not is_op(maker, "Constant") and source.name not in ours
-        if computed and narrow in FLOATS and wide in FLOATS and narrow and wide and narrow.bitwidth < wide.bitwidth:
-            return name_of(source)
-    return name_of(value)
+def _move_to_integers(twins: dict[str, str], ours: Tensors, theirs: Tensors, expected: Program) -> dict[str, Grid]:
+    """Where only the candidate holds a float tensor as integers, they become its twin."""
+    grids, taken = {}, {*twins.values(), *ours}
+    for name in [name for name in twins if element(expected.types[name]) is ir.DataType.FLOAT]:
+        twin = theirs[twins[name]]
+        integers = as_integers(twin)
+        if integers is not None and integers.name in theirs and integers.name not in taken:
+            twin = integers
+        if (grid := grid_of(twin)) is not None:
+            del twins[name]
+            name = _after_dropped_activation(ours[name], twins)
+            twins[name], grids[name] = name_of(twin), grid
+            taken.add(twins[name])
+    return grids
+
+
+def _after_dropped_activation(value: ir.Value, twins: Container[str]) -> str:
+    """A quantizer drops a Relu whose work the end of the grid does, and can leave the integers the earlier name."""
+    readers = () if value.is_graph_output() else value.consumers()
+    is_dropped = len(readers) == 1 and is_op(readers[0], "Relu", "Clip") and name_of(readers[0].outputs[0]) not in twins
+    return name_of(readers[0].outputs[0] if is_dropped else value)
+
+
+def _between(value: ir.Value, paired: Container[str], order: dict[ir.Node, int]) -> tuple[ir.Node, ...]:
+    pending, nodes = [value], set()
+    while pending:
+        if (node := pending.pop().producer()) is not None and node not in nodes:
+            nodes.add(node)
+            pending += [source for source in read_values(node) if name_of(source) not in paired]
+    return tuple(sorted(nodes, key=order.__getitem__))

@@ -66,7 +66,7 @@ def _in_few_runs(bench: Bench, chosen: Collection[Pair]) -> list[Pair]:
 
 def divide(bench: Bench) -> dict[str, list[Pair]]:
     """The largest scope is opened for as long as the parts stay few. One with no parts is cut into stretches."""
-    scopes = node_scopes(bench.model)
+    scopes = node_scopes(bench.shown)
     pairs = list(bench.pairs.values())
 
     def opened(members: Sequence[Pair]) -> dict[Scope, list[Pair]]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from onnxlab.graph.walk import bodies, constant_of, name_of, read_values
 from onnxlab.infer.type_text import LOW
 from onnxlab.precision.bench import Bench
+from onnxlab.precision.edits import edit_of
 from onnxlab.precision.ranges import Fit
 from onnxlab.precision.sweep import Row
 
@@ -42,6 +43,8 @@ class Suspect:
     """Empty for a node that is right by itself, and amplifies what it inherits."""
     effect: float = math.nan
     """The error at the outputs when the reference has this fault and no other."""
+    edit: str = ""
+    """How the node differs from the reference's, in more than its types."""
 
 
 class Evidence:
@@ -80,7 +83,7 @@ class Evidence:
         if row is None or self._gain(row) < _AMPLIFICATION:
             return None
         overflows = row.agreement.n_inf and row.fit.peak > self.bench.format.max / 2
-        return Suspect(row, "overflow" if overflows else self._kind_without_range(row))
+        return Suspect(row, "overflow" if overflows else "decision" if _decides(row) else "rounding")
 
     def route(self, suspect: Suspect) -> list[str]:
         """From the suspect to an output, always by the reader through which the most error gets there."""
@@ -91,6 +94,9 @@ class Evidence:
                 break
             route.append(best)
         return route
+
+    def readers(self, row: Row) -> list[Row]:
+        return [self.rows[name] for name in self._readers.get(row.pair.tensor, ())]
 
     def has_body(self, row: Row) -> bool:
         node = self._values[row.pair.tensor].producer()
@@ -121,10 +127,14 @@ class Evidence:
         elif row.pair.dtype in LOW and (row.fit.n_over or row.fit.loss > min(row.made, 1) / 2):
             kind = "overflow" if row.fit.n_over else "underflow"
         else:
-            return self._with_operand(row, None) or Suspect(row, self._kind_without_range(row))
+            return self._with_operand(row, None) or self._edited(row) or Suspect(row, self._kind_without_range(row))
         while (earlier := self._carried_from(row, kind)) is not None:
             row = earlier
         return self._with_operand(row, kind) or Suspect(row, kind)
+
+    def _edited(self, row: Row) -> Suspect | None:
+        edit = "" if row.pair.quantized else edit_of(self.bench, row.pair)
+        return Suspect(row, "edit", edit=edit) if edit else None
 
     def _carried_from(self, row: Row, kind: str) -> Row | None:
         """The input that had lost its range already."""
@@ -133,7 +143,7 @@ class Evidence:
 
     def _with_operand(self, row: Row, kind: str | None) -> Suspect | None:
         """A suspect for a node that is handed, in a wider type, something that its own type cannot hold."""
-        for operand in self._operands(row) if self.bench.narrow else ():
+        for operand in self._operands(row) if row.pair.narrow else ():
             fit = operand.fit
             if fit.n_over and kind != "underflow":
                 return Suspect(row, "overflow", operand)
@@ -156,10 +166,14 @@ class Evidence:
 
     def _kind_without_range(self, row: Row) -> str:
         if row.pair.quantized:
-            return "quantization"
+            return "clipping" if row.clipping is not None and row.clipping.loss > row.made / 2 else "quantization"
         if row.agreement.n_inf and self.has_body(row):
             return "overflow"
-        return "decision" if row.pair.op in _DECIDING or not row.pair.dtype.is_floating_point() else "rounding"
+        return "decision" if _decides(row) else "rounding"
+
+
+def _decides(row: Row) -> bool:
+    return row.pair.op in _DECIDING or not row.pair.dtype.is_floating_point()
 
 
 def _explains(source: Fit, result: Fit, kind: str) -> bool:

@@ -12,13 +12,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from onnxlab.errors import RunError
+from onnxlab.graph.walk import is_op, name_of
 from onnxlab.infer.type_text import LOW
 from onnxlab.precision.bench import Bench
+from onnxlab.precision.grids import Clipping, grid_of
 from onnxlab.precision.matching import Pair
 from onnxlab.precision.measure import Agreement, agreement, quick_error
 from onnxlab.precision.ranges import Fit
 from onnxlab.runtime.session import Values
 from onnxlab.runtime.slices import Stepper
+from onnxlab.transforms.dequantize.forms import is_quantize
 
 _PIECE_BYTES = 2**26
 _PIECE_TENSORS = (8, 128)
@@ -38,6 +41,8 @@ class Row:
     """How much cutting those inputs off changes it. That is the fault of whatever made them."""
     gives_nan: bool
     """Whether it turns numbers into NaN."""
+    clipping: Clipping | None
+    """The worst of what its grids cut off: that of its result, or of an input that only it takes as integers."""
 
 
 def sweep(bench: Bench, step: Callable[[float], None]) -> tuple[dict[str, Row], Values, Values]:
@@ -84,7 +89,7 @@ def _measure(bench: Bench, piece: Sequence[Pair], expected: Values, found: Value
         if name in spared:
             made[name], suffered = quick_error(expected[name], spared[name]), quick_error(spared[name], alone[name])
             gives_nan = math.isinf(suffered) and np.isnan(alone[name]).sum() > np.isnan(spared[name]).sum()
-        actual = found.get(pair.twin)
+        actual = pair.decode(found[pair.twin]) if found else None
         rows[name] = Row(
             pair,
             fits[name],
@@ -93,4 +98,18 @@ def _measure(bench: Bench, piece: Sequence[Pair], expected: Values, found: Value
             math.nan if actual is None or own is None else quick_error(own, actual, expected[name]),
             suffered,
             gives_nan,
+            _clipping(bench, pair, expected) if pair.quantized else None,
         )
+
+
+def _clipping(bench: Bench, pair: Pair, expected: Values) -> Clipping | None:
+    values = bench.reference_feeds | expected
+    names = {name: name for name in bench.reference_feeds} | {bench.pairs[name].twin: name for name in pair.sources}
+    # A quantizer gives the input of a Relu the range of its output, since the rest is cut off anyway.
+    readers = [reader for value in pair.origin[-1].outputs for reader in value.consumers()]
+    grids = [] if readers and all(is_op(node, "Relu", "Clip") for node in readers) else [(pair.tensor, pair.grid)]
+    for node in filter(is_quantize, pair.nodes):
+        if (source := node.inputs[0]) is not None and source.name in names:
+            grids.append((names[name_of(source)], grid_of(node.outputs[0])))
+    found = (grid.clipping(name, values[name]) for name, grid in grids if grid is not None)
+    return max(filter(None, found), key=lambda clipping: clipping.loss, default=None)

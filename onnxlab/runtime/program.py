@@ -28,10 +28,19 @@ class Program:
     """The nodes of a model's main graph as `device` will run them, addressed by the names of their outputs.
 
     With `comparable`, random operators draw the same every time, and CUDA does not compute float32 in TF32.
+    Without `optimizer`, ONNX Runtime changes nothing in the graph.
     """
 
-    def __init__(self, model: ir.Model, device: Device, *, faithful: bool = True, comparable: bool = False) -> None:
-        self.device, self._comparable = device, comparable
+    def __init__(
+        self,
+        model: ir.Model,
+        device: Device,
+        *,
+        faithful: bool = True,
+        comparable: bool = False,
+        optimizer: bool = True,
+    ) -> None:
+        self.device, self._comparable, self.optimizer = device, comparable, optimizer
         self.placement: tuple[str, ...] = ()
         """Notes on where the kernels of the latest `session` are."""
         model = working_copy(model, RunError)
@@ -125,7 +134,15 @@ class Program:
         proto.graph.initializer.extend(self._weights[name] for name in read if name in self._weights)
         files = (e.value for weight in proto.graph.initializer for e in weight.external_data if e.key == "location")
         weights: Mapping[str, Any] = {file: raw_bytes(self._tensors[int(file)]) for file in files}
-        return Session(proto, weights, self.device, optimize=optimize, tf32=not self._comparable, configure=configure)
+        return Session(
+            proto,
+            weights,
+            self.device,
+            optimize=optimize,
+            optimizer=self.optimizer,
+            tf32=not self._comparable,
+            configure=configure,
+        )
 
 
 def _inline(model: ir.Model) -> None:

@@ -28,6 +28,7 @@ class Session:
         device: Device,
         *,
         optimize: bool = True,
+        optimizer: bool = True,
         tf32: bool = True,
         configure: Configure | None = None,
     ) -> None:
@@ -49,6 +50,8 @@ class Session:
             # Such sessions take turns: one that kept its memory, or its threads spinning, would starve the next.
             options.enable_cpu_mem_arena = False
             options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        if not optimizer:
+            options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
         if configure is not None:
             configure(options)
         try:

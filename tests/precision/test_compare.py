@@ -144,14 +144,6 @@ def test_a_candidate_that_runs_only_under_emulation_is_pointed_out():
     assert ("cannot load" in " ".join(ol.compare(model.cast("float32"), model).notes)) == (not loads(model))
 
 
-def test_an_overflow_in_a_function_is_laid_at_its_call():
-    model = parse("""g (float[2] x) => (float[2] y) { [call] y = local.F (x) }
-        <domain: "local", opset_import: ["" : 18]> F (q) => (r) { t = Mul (q, q) r = Sqrt (t) }""")
-    (culprit,) = ol.compare(model, model.cast("float16"), [300, 1]).culprits
-    assert (culprit.node, culprit.kind) == ("call", "overflow")
-    assert "in its body: given the right inputs, it gives 1 inf" in culprit.message
-
-
 def test_a_constant_that_was_raised_is_named_as_the_cause():
     model = parse("g (float[2] x) => (float[2] y) <float tiny = {1e-12}> { y = Mul (x, tiny) }")
     (culprit,) = ol.compare(model, model.cast("float16"), [100, 200]).culprits

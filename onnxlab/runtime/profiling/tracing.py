@@ -15,12 +15,12 @@ from onnxlab.runtime.devices import Device
 from onnxlab.runtime.profiling.kernels import Plan, Run, read_runs
 from onnxlab.runtime.profiling.source import Source
 from onnxlab.runtime.profiling.timing import WARM_UP, Runner
+from onnxlab.runtime.optimized import save_optimized
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.session import Session, Values
 
 TRACED = 3
 _FORCED = "forceCpuNodeNames"  # WebGPU's option names nodes, a line each, and the traced ones have other names.
-_SAVED = "session.optimized_model_external_initializers"
 
 
 def trace(source: Source, device: Device, values: Values, advance: Callable[[float], None]) -> tuple[Plan, list[Run]]:
@@ -49,7 +49,7 @@ def _open(source: Source, device: Device, folder: Path) -> tuple[Session, Plan]:
 
     def traced_and_saved(options: Any) -> None:
         traced(options)
-        _save_optimized(options, folder)
+        save_optimized(options, folder)
 
     given = dict(device.options)
     if _FORCED in given:
@@ -70,15 +70,10 @@ def optimized_plan(source: Source, device: Device) -> Plan:
     with tempfile.TemporaryDirectory(prefix="onnxlab-") as folder:
         outputs = dict.fromkeys(map(name_of, source.model.graph.outputs))
         program = Program(source.model, device, faithful=False)
-        program.session(outputs, configure=lambda options: _save_optimized(options, Path(folder)))
+        program.session(outputs, configure=lambda options: save_optimized(options, Path(folder)))
         return _saved_plan(Path(folder))
 
 
-def _save_optimized(options: Any, folder: Path) -> None:
-    options.optimized_model_filepath = str(folder / "optimized.onnx")
-    # The weights go to a file that is never read, since a protobuf would copy them, and ends at 2 GB.
-    options.add_session_config_entry(f"{_SAVED}_file_name", "weights")
-    options.add_session_config_entry(f"{_SAVED}_min_size_in_bytes", "1024")
 
 
 def _saved_plan(folder: Path) -> Plan:

@@ -1,0 +1,93 @@
+"""How the nodes behind a tensor differ between two models, other than in their types."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import onnx_ir as ir
+
+from onnxlab.difference.attributes import Attributes
+from onnxlab.difference.findings import node_changes
+from onnxlab.difference.parts import Part
+from onnxlab.difference.values import compare_values
+from onnxlab.draw.markup import first
+from onnxlab.draw.numbers import amount
+from onnxlab.graph.walk import constant_of, is_op, name_of
+from onnxlab.infer.schemas import opset_of
+from onnxlab.infer.type_text import FLOATS
+from onnxlab.precision.bench import Bench
+from onnxlab.precision.matching import Pair
+
+_MOST_NAMED = 4
+
+
+def edit_of(bench: Bench, pair: Pair) -> str:
+    """A clause about the candidate. Empty if a cast could have made it from the reference."""
+    ours, theirs = ([node for node in nodes if not _is_relay(node)] for nodes in (pair.origin, pair.nodes))
+    lacking, added = _beyond(ours, theirs), _beyond(theirs, ours)
+    if lacking and added:
+        return f"it has {_ops(added)} in place of {_ops(lacking)}"
+    if lacking or added:
+        nodes = first([f"{node.name} ({node.op_type})" for node in lacking or added], _MOST_NAMED)
+        return f"the reference also runs {nodes}" if lacking else f"the reference does not run {nodes}"
+    alike = zip(*(sorted(nodes, key=lambda node: node.op_type) for nodes in (ours, theirs)), strict=True)
+    return first([change for a, b in alike for change in _changes(bench, a, b)], _MOST_NAMED)
+
+
+def _is_relay(node: ir.Node) -> bool:
+    if is_op(node, "Cast"):
+        return node.attributes["to"].value in FLOATS
+    return is_op(node, "Constant", "Identity") or (is_op(node, "Concat") and len(node.inputs) == 1)
+
+
+def _beyond(nodes: Sequence[ir.Node], others: Sequence[ir.Node]) -> list[ir.Node]:
+    """Those whose operator the others have fewer of, but for their namesakes."""
+    surplus = Counter(node.op_type for node in nodes) - Counter(node.op_type for node in others)
+    names = {(node.name, node.op_type) for node in others}
+    return [node for node in nodes if node.op_type in surplus and (node.name, node.op_type) not in names]
+
+
+def _ops(nodes: Sequence[ir.Node]) -> str:
+    return first(list(dict.fromkeys(node.op_type for node in nodes)), _MOST_NAMED)
+
+
+def _changes(bench: Bench, a: ir.Node, b: ir.Node) -> Iterator[str]:
+    yield from node_changes(_part(bench.judge.model, a), _part(bench.model, b), is_retyped=True)
+    for index in range(max(len(a.inputs), len(b.inputs))):
+        old, new = (_origins(node.inputs[index] if index < len(node.inputs) else None) for node in (a, b))
+        if not old or not new:
+            yield from [f"its input {index} is {'new' if new else 'missing'}"] * bool(old or new)
+        elif (x := constant_of(old[-1])) is not None and (y := constant_of(new[-1])) is not None:
+            yield from _weight_change(name_of(new[-1]), x, y)
+        else:
+            wanted = [bench.pairs[name].twin for name in map(name_of, old) if name in bench.pairs]
+            wanted += [name_of(value) for value in old if value.is_graph_input()]
+            if wanted and {*wanted}.isdisjoint(map(name_of, new)):
+                yield f"it reads {new[-1].name!r} in place of {old[-1].name!r}"
+
+
+def _part(model: ir.Model, node: ir.Node) -> Part:
+    opset = opset_of(model.opset_imports, node.domain)
+    attributes = Attributes.of(node, opset, model.functions.get(node.op_identifier()))
+    return Part("node", name_of(node), node.outputs, node, node.op_type, opset, attributes)
+
+
+def _origins(value: ir.Value | None) -> list[ir.Value]:
+    """The value, and those that relays pass on as it."""
+    node = None if value is None else value.producer()
+    earlier = _origins(node.inputs[0]) if node is not None and node.inputs and _is_relay(node) else []
+    return [] if value is None else [value, *earlier]
+
+
+def _weight_change(name: str, old: ir.TensorProtocol, new: ir.TensorProtocol) -> Iterator[str]:
+    if not (change := compare_values(old, new).change):
+        return
+    if old.dtype != new.dtype and old.shape == new.shape and {old.dtype, new.dtype} <= FLOATS:
+        # Other converters raise tiny weights to a floor of their own, which is a part of their rounding.
+        a, b = old.numpy().astype(np.float32), new.numpy().astype(np.float32)
+        if np.allclose(a, b, 1e-2, 1e-4 * float(np.abs(a).max())):
+            return
+    if old.size == new.size == 1 and old.shape == new.shape and old.dtype is not ir.DataType.STRING:
+        before, after = (amount(float(tensor.numpy().item())) for tensor in (old, new))
+        change = change if before == after else f"{before} → {after}"
+    yield f"its constant {name!r} is another ({change})"

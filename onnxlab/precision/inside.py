@@ -1,0 +1,155 @@
+"""Follow a fault into the body of a call, an If, a Loop or a Scan, by comparing the two bodies as models."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import count
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+
+from onnxlab.errors import InputError, RunError
+from onnxlab.graph.walk import all_nodes, bodies, fed_inputs, is_op, name_of
+from onnxlab.infer.schemas import opset_of
+from onnxlab.precision.bench import Bench
+from onnxlab.precision.diagnose import Diagnosis, diagnose
+from onnxlab.precision.findings import Culprit
+from onnxlab.precision.judge import Judge
+from onnxlab.precision.matching import Pair
+from onnxlab.precision.measure import relative_error
+from onnxlab.precision.sweep import Row
+from onnxlab.runtime.bodies import opened, types_by_name
+from onnxlab.runtime.failures import OutOfMemoryError
+from onnxlab.runtime.program import Program
+from onnxlab.runtime.session import Values
+from onnxlab.runtime.slices import run_part
+
+_STANDS_OUT = 1e-2
+
+
+def look_inside(bench: Bench, diagnosis: Diagnosis) -> Diagnosis:
+    """A culprit that has a body gives way to those in it, if there are any."""
+    rows = {row.pair.tensor: row for row in diagnosis.rows}
+    culprits: dict[str, Culprit] = {}
+    routes: dict[str, list[str]] = {}
+    shown = diagnosis.shown
+    for culprit in diagnosis.culprits:
+        route = diagnosis.routes[culprit.node]
+        try:
+            inner, where = _open(bench, rows[route[0]])
+        except OutOfMemoryError:
+            raise
+        except (InputError, RunError):  # The bodies are not alike enough, so the node that holds them keeps the blame.
+            inner, where = None, ""
+        found = [culprit]
+        if inner is not None and inner.culprits:
+            # Where the harm goes on past the body's end, the nodes out here must stay float32 too.
+            outer = culprit.keep if len(culprit.keep) > 1 else ()
+            found = [replace(c, message=c.message + where, keep=c.keep and c.keep + outer) for c in inner.culprits]
+            shown = inner.shown | shown
+        for each in found:  # Two calls of a function can share a culprit.
+            first = culprits.setdefault(each.node, each)
+            culprits[each.node] = replace(first, keep=tuple(dict.fromkeys(first.keep + each.keep)))
+            routes.setdefault(each.node, route)
+    return replace(diagnosis, culprits=list(culprits.values()), shown=shown, routes=routes)
+
+
+def _open(bench: Bench, row: Row) -> tuple[Diagnosis | None, str]:
+    """The diagnosis of the worst pass through the body, and a sentence that says which that is."""
+    pair, reference = row.pair, bench.judge.model
+    ours, theirs = _holder(reference, pair.origin), _holder(bench.model, pair.nodes)
+    if ours is None or theirs is None or not row.made > 0:
+        return None, ""
+    outer = list(dict.fromkeys([*pair.sources, *pair.basis]))
+    read = [name_of(value) for value in ours.inputs if value is not None and any(bodies(ours))]
+    values = _values(bench, [*outer, *read])
+    arguments = [None if value is None else values.get(name_of(value)) for value in ours.inputs]
+    branch = None
+    if any(bodies(ours)):
+        branch = ("then_branch" if arguments[0] else "else_branch") if is_op(ours, "If") else "body"
+    a, b = (dict(bodies(node)).get(branch or "") for node in (ours, theirs))
+    if (a is None) != (b is None) or len(ours.outputs) != len(theirs.outputs):
+        return None, ""
+
+    carried = [[name_of(value) for value in fed_inputs(body)] if body is not None else [] for body in (a, b)]
+    names, types = [*outer, *carried[0]], types_by_name(reference)
+    twins = [*(bench.pairs[name].twin for name in outer), *carried[1]]
+    if len(names) != len(twins) or not all(name in types for name in names):
+        return None, ""
+    inputs = [(name, types[name]) for name in names]
+    positions = range(len(a.outputs)) if a is not None and branch == "body" else _needed(ours, pair)
+    results = {index: f"{ours.name}/result {index}" for index in positions}
+    inner = opened(reference, pair.origin, ours, branch, dict(zip(names, inputs, strict=True)), results)
+    candidate = opened(bench.model, pair.nodes, theirs, branch, dict(zip(twins, inputs, strict=True)), results)
+
+    fixed = bench.reference_feeds | {name: values[name] for name in outer}
+    program = Program(candidate, bench.candidate.device, comparable=True)
+    expect = Program(inner, bench.reference.device, comparable=True).session(results.values())
+    session, tolerance = program.session(results.values()), min(_STANDS_OUT, row.made / 2)
+    worst: tuple[float, int, Values] = 0.0, 0, {}
+
+    def fed(given: list[Any]) -> Values:
+        return fixed | dict(zip(carried[0], given, strict=True))
+
+    for turn, (given, expected) in enumerate(_passes(ours, arguments, lambda given: expect.run(fed(given)))):
+        found = session.run(feeds := fed(given))
+        error = max(relative_error(expected[name], found[name]) for name in expected)
+        worst = max(worst, (error, turn, feeds), key=lambda entry: entry[0])
+        if math.isinf(error):
+            break
+    error, turn, feeds = worst
+    if error <= tolerance:
+        return None, ""
+    within = Bench(Judge(inner, feeds, bench.reference.device, tolerance, None), candidate, program, 0)
+    diagnosis = look_inside(within, diagnose(within, error, lambda done, text: None))
+    # The nodes that were added to open the body are none of the user's.
+    known = {node.name for model in (reference, bench.model) for node in all_nodes(model)}
+    culprits = [
+        replace(c, keep=tuple(filter(known.__contains__, c.keep))) for c in diagnosis.culprits if c.node in known
+    ]
+    part = {None: "", "body": f", in pass {turn + 1}"}.get(branch, f", in its {branch}")
+    return replace(diagnosis, culprits=culprits), f" It lies inside {theirs.name} ({theirs.op_type}){part}."
+
+
+def _holder(model: ir.Model, nodes: Sequence[ir.Node]) -> ir.Node | None:
+    controls = ("If", "Loop", "Scan") if opset_of(model.opset_imports) > 8 else ("If", "Loop")
+    found = [node for node in nodes if is_op(node, *controls) or node.op_identifier() in model.functions]
+    return found[0] if len(found) == 1 else None
+
+
+def _needed(holder: ir.Node, pair: Pair) -> list[int]:
+    """The positions of the outputs that lead to the pair's tensor. A fault in another may be harmless."""
+    wanted = {pair.tensor, *(name_of(value) for node in pair.origin for value in node.inputs if value is not None)}
+    return [index for index, value in enumerate(holder.outputs) if value.name in wanted]
+
+
+def _values(bench: Bench, names: Sequence[str]) -> Values:
+    computed = [name for name in dict.fromkeys(names) if name not in bench.reference_feeds]
+    return bench.reference_feeds | (run_part(bench.reference, computed, bench.reference_feeds) if computed else {})
+
+
+def _passes(
+    holder: ir.Node, arguments: list[Any], run: Callable[[list[Any]], Values]
+) -> Iterator[tuple[list[Any], Values]]:
+    """What the reference's body takes and gives, each time that it runs."""
+    if is_op(holder, "Loop"):
+        most, goes_on, *state = arguments
+        for turn in count() if most is None else range(int(most.item())):
+            if goes_on is not None and not goes_on:
+                return
+            given = [np.array(turn), np.array(True) if goes_on is None else goes_on, *state]
+            yield given, (results := run(given))
+            again, *state = list(results.values())[: 1 + len(state)]
+            goes_on = None if goes_on is None and most is not None else again
+    elif is_op(holder, "Scan"):
+        number = holder.attributes.get_int("num_scan_inputs", 0)
+        state, scanned = arguments[:-number], arguments[-number:]
+        axes, backwards = (holder.attributes.get_ints(f"scan_input_{k}", [0] * number) for k in ("axes", "directions"))
+        rows = (np.moveaxis(x, axis, 0)[:: 1 - 2 * way] for x, axis, way in zip(scanned, axes, backwards, strict=True))
+        for items in zip(*rows, strict=True):
+            given = [*state, *map(np.asarray, items)]
+            yield given, (results := run(given))
+            state = list(results.values())[: len(state)]
+    else:
+        yield [], run([])

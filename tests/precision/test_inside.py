@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+
+import onnxlab as ol
+from tests.support.models import parse
+
+NORM = "[square] s = Mul ({0}, {0}) [root] {1} = Sqrt (s)"
+FUNCTION = '<domain: "local", opset_import: ["" : 18, "local" : 1]>'
+GRAPHS = {
+    "call (F).": f"""g (float[2] x) => (float[2] y) {{ a = Neg (x) [call] y = local.F <slope = 1.0> (a) }}
+        {FUNCTION} F <slope> (q) => (r) {{ l = LeakyRelu <alpha: float = @slope> (q) {NORM.format("l", "r")} }}""",
+    "inner (G). It lies inside call (F).": f"""g (float[2] x) => (float[2] y) {{ [call] y = local.F (x) }}
+        {FUNCTION} F (p) => (o) {{ n = Neg (p) [inner] o = local.G (n) }}
+        {FUNCTION} G (q) => (r) {{ {NORM.format("q", "r")} }}""",
+    "choose (If), in its else_branch.": f"""g (float[2] x) => (float[2] y) <float zero = {{0}}> {{
+        a = Neg (x) m = ReduceMax <keepdims = 0> (a) c = Greater (m, zero)
+        [choose] y = If (c) <then_branch = t () => (float[2] u) {{ u = Mul (a, a) }},
+            else_branch = e () => (float[2] r) {{ {NORM.format("a", "r")} }}> }}""",
+    "repeat (Loop), in pass 3.": f"""g (float[2] x) => (float[2] y) <int64 n = {{4}}, float k = {{0.25}}> {{
+        a = Mul (x, k) [repeat] y = Loop (n, "", a) <body = b (int64 i, bool c, float[2] v) => (bool d, float[2] w) {{
+            d = Identity (c) {NORM.format("v", "r")} w = Add (r, r) }}> }}""",
+    "each (Scan), in pass 1.": f"""g (float[2] x) => (float[2] y) {{
+        [each] y = Scan (x) <num_scan_inputs = 1, body = b (float v) => (float r) {{ {NORM.format("v", "r")} }}> }}""",
+}
+
+
+@pytest.mark.parametrize("place", GRAPHS)
+def test_a_fault_in_a_body_is_laid_at_the_inner_node_and_keep_mends_it(place):
+    model, inputs = parse(GRAPHS[place]), {"x": np.float32([300, 1])}
+    report = ol.compare(model, model.cast("float16"), inputs)
+    (culprit,) = report.culprits
+    assert (culprit.node, culprit.kind) == ("square", "overflow")
+    assert "its result reaches 90,000" in culprit.message
+    assert culprit.message.endswith(f"It lies inside {place}")
+    assert report._paths["square"][0] == "square"
+    assert "overflow" in report._repr_html_()
+    assert {"square", "root"} <= set(culprit.keep)
+    assert ol.compare(model, model.cast("float16", keep=culprit.keep), inputs).ok
+
+
+def test_an_edit_in_a_body_is_found_there():
+    model = parse(GRAPHS["choose (If), in its else_branch."])
+    other = parse(GRAPHS["choose (If), in its else_branch."].replace("Sqrt", "Abs"))
+    assert [(c.node, c.kind) for c in ol.compare(model, other, [3.0, 1.0]).culprits] == [("root", "edit")]
+
+
+def test_a_sum_that_drifts_over_many_passes_is_laid_at_the_loop():
+    model = parse("""g (float[1] x) => (float[1] y) <int64 n = {3000}> {
+        [total] y = Loop (n, "", x) <body = b (int64 i, bool c, float[1] v) => (bool d, float[1] w) {
+            d = Identity (c) w = Add (v, x) }> }""")
+    report = ol.compare(model, model.cast("float16"), [1.0])
+    assert report.error == pytest.approx(1 - 2048 / 3001)
+    assert [(culprit.node, culprit.kind) for culprit in report.culprits] == [("total", "rounding")]
+    assert "as a whole" in report.culprits[0].message
