@@ -12,10 +12,10 @@ import onnx
 from onnxlab.errors import RunError
 from onnxlab.graph.walk import name_of
 from onnxlab.runtime.devices import Device
+from onnxlab.runtime.optimized import save_optimized
 from onnxlab.runtime.profiling.kernels import Plan, Run, read_runs
 from onnxlab.runtime.profiling.source import Source
 from onnxlab.runtime.profiling.timing import WARM_UP, Runner
-from onnxlab.runtime.optimized import save_optimized
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.session import Session, Values
 
@@ -72,8 +72,6 @@ def optimized_plan(source: Source, device: Device) -> Plan:
         program = Program(source.model, device, faithful=False)
         program.session(outputs, configure=lambda options: save_optimized(options, Path(folder)))
         return _saved_plan(Path(folder))
-
-
 
 
 def _saved_plan(folder: Path) -> Plan:
