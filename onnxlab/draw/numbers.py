@@ -34,6 +34,11 @@ def compact(value: float) -> str:
     return f"{value:.2g}" if 0.1 <= abs(value) < 1 else _short_exponent(f"{value:.0e}")
 
 
+def percent(share: float) -> str:
+    """Rounded down, so that 100% means all but a few stray scalars."""
+    return f"{math.floor(100 * share + 1e-3)}%"
+
+
 def duration(milliseconds: float) -> str:
     return f"{milliseconds:,.0f} ms" if milliseconds >= 100 else f"{milliseconds:.3g} ms"
 

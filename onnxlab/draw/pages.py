@@ -23,13 +23,6 @@ def model_page(network: Network, summary: str) -> Html:
     return page(line(tag("b", network.graph["name"] or "Model"), f": {summary}"), picture(first_scene(network)))
 
 
-def fix_page(error: float, tolerance: float, kept: Sequence[str], notes: Sequence[str]) -> Html:
-    names = (
-        f"{count(len(kept), 'node')} kept in float32: {first(kept, _MOST_ROWS)}" if kept else "No node kept in float32."
-    )
-    return page(verdict(error, tolerance), line(names), map(aside, notes))
-
-
 def verdict(error: float, tolerance: float) -> Html:
     word, colour, relation = ("OK", _GOOD, "within") if error <= tolerance else ("Not OK", ALARM, "over")
     chip = tag("b", word, style=f"background:{colour};color:#fff;border-radius:9px;padding:1px 8px;margin-right:6px")

@@ -1,134 +1,239 @@
-"""The search behind autocast: keep what the culprits ask for until the model is right, then release what can go."""
+"""The search: propose by quick trials on a few samples, prove on all, and learn from a proof that fails."""
 
-import heapq
-import time
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import accumulate
+import math
+from collections.abc import Callable, Collection, Iterator
 
-import onnx_ir as ir
-
-from onnxlab.draw.numbers import count, error_text
-from onnxlab.errors import InputError
-from onnxlab.graph.scopes import common_scope
-from onnxlab.graph.walk import bodies, constant_of, name_of, read_values
-from onnxlab.infer.type_text import LOW
-from onnxlab.model import Model
+from onnxlab.draw.numbers import count
+from onnxlab.fixing.effort import Effort, OutOfTimeError
+from onnxlab.fixing.frontier import Frontier, members
+from onnxlab.fixing.proof import Proof, prove
+from onnxlab.fixing.recipe import Recipe
+from onnxlab.fixing.units import Unit, Units, names_of, value_of
 from onnxlab.precision.bench import Bench
 from onnxlab.precision.diagnose import diagnose
+from onnxlab.precision.findings import Culprit
 from onnxlab.precision.judge import Judge
 from onnxlab.runtime.devices import Device
-from onnxlab.runtime.program import Program
-from onnxlab.runtime.progress import Progress
 
-_ROUNDS = 4
-_MARGIN = 0.75  # A release may spend this much of the tolerance. The rest is for inputs that nobody tried.
-
-
-@dataclass(frozen=True)
-class Trial:
-    kept: frozenset[str]
-    model: Model
-    error: float
-    sample: int
+_ROUNDS = 5
+_MARGIN = 0.8  # The search may spend this much of the tolerance. The rest is for inputs that nobody tried.
+_HELD_OUT = 4
+_STATIONS = 4
+_COMPANIONS = 8
+_NEW_FAULT = 3  # Times the tolerance. A proof that fails by more has met something that the trials did not measure.
 
 
 class Search:
-    def __init__(
-        self,
-        model: Model,
-        dtype: ir.DataType,
-        pinned: frozenset[str],
-        judge: Judge,
-        device: Device,
-        progress: Progress,
-        deadline: float,
-    ) -> None:
-        self._model, self._dtype, self._pinned, self.judge = model, dtype, pinned, judge
-        self._device, self._progress, self._deadline = device, progress, deadline
-        self.out_of_time = False
-        # A count, and not a time, so that the result is the same on every machine.
-        self._releases = max(20, min(200, 50_000 // max(1, len(model.nodes))))
+    def __init__(self, recipe: Recipe, judge: Judge, device: Device, pinned: frozenset[str], effort: Effort) -> None:
+        self.recipe, self.judge, self.device, self.pinned, self._effort = recipe, judge, device, pinned, effort
+        total = len(judge.samples)
+        self.held_out = list(range(total))[::-_HELD_OUT][: max(1, total // _HELD_OUT) * (total > 1)][::-1]
+        self.joined: dict[int, float] = {}
+        """Samples that were held out until a proof failed on them, each with its error then."""
+        self.stopped: BaseException | None = None
+        self.is_prepared = False
+        self.required: dict[str, str] = {}
+        self.culprits: list[Culprit] = []
+        self.units: list[Unit] = []
+        self.frontier: Frontier | None = None
+        self.points: dict[frozenset[str], float] = {}
+        """The error of each whole choice that was tried, by the nodes that it keeps."""
+        self.lone: dict[frozenset[str], frozenset[str]] = {}
+        """For a choice, those of its kept nodes that would have been alone between two Casts."""
+        self._best: Proof | None = None
+        self._guess = pinned
+        """What to prove if the search must stop now."""
+        self.proven: set[frozenset[str]] = set()
+        self._focus: list[int] = []
+        self._errors: dict[tuple[frozenset[str], int], float] = {}
+        self._is_exact, self._floor, self._margin, self._room = False, 0.0, _MARGIN, 0.0
 
-    def run(self) -> Trial:
-        trial, program = self._try(frozenset(), 0.0)
-        changed = {change.node for change in trial.model.changes if change.applied}
-        nodes = [
-            node for node in self._model._ir.graph if node.name not in self._pinned and self._is_cast(node, changed)
-        ]
-        if not changed and not self._pinned and not self.judge.program.dtypes.isdisjoint(LOW):
-            raise InputError(
-                "The model is cast already, so it could only be compared with itself. "
-                "Start from its float32 original; in the explorer, assign that to `reference`."
-            )
-        names, best = frozenset(map(name_of, nodes)), trial
-        for round_ in range(_ROUNDS):
-            if trial.error <= self.judge.tolerance or not self._has_time():
+    def run(self) -> Proof:
+        try:
+            self._explore()
+        except (OutOfTimeError, KeyboardInterrupt) as stop:
+            self.stopped = stop.with_traceback(None)
+        finally:
+            self.recipe.release()
+        if self._guess not in self.proven:
+            self._prove(self._guess, lambda: None)
+        assert self._best is not None
+        return self._best
+
+    def _explore(self) -> None:
+        effort, tolerance = self._effort, self.judge.tolerance
+        effort.check()
+        self._floor = self._error_of_reference()
+        effort.show(0.02, "Measuring how large each tensor gets")
+        self.required = self.recipe.prepare(self._floor + (tolerance - self._floor) / 10)
+        self.is_prepared, self._guess = (
+            True,
+            self.pinned.union(self.required).intersection(self.recipe.names) | self.pinned,
+        )
+        self._set_units(fused=bool(self._guess))
+        self._guess = self._kept(frozenset(self._free()))
+        proof = self._prove(self._guess, effort.check)
+        if proof.error <= tolerance or self._floor > tolerance or not self._free():
+            return
+        if not proof.kept:
+            self._set_units(fused=True)
+        for _ in range(_ROUNDS):
+            self._learn(proof)
+            self._guess = self._kept(self._choose())
+            effort.show(0.9, f"Proving {count(len(self._guess), 'node')} in float32")
+            if (proof := self._prove(self._guess, effort.check)).error <= tolerance:
                 break
-            fraction = 0.4 * round_ / _ROUNDS
-            bench = Bench(self.judge, trial.model._ir, program, trial.sample)
-            found = diagnose(bench, trial.error, lambda done, text: self._progress(fraction + done / 10, text))  # noqa: B023
-            more = {name for culprit in found.culprits for name in culprit.keep} & names - trial.kept
-            if not more:
-                break
-            trial, program = self._try(trial.kept | more, fraction + 0.1)
-            best = min(best, trial, key=lambda t: t.error)
-        del program
-        if best.error > self.judge.tolerance and self._has_time():
-            best = min(best, self._try(names, 0.4)[0], key=lambda t: t.error)
-        if best.error > self.judge.tolerance:
-            return best
-        return self._release(best, [node for node in nodes if node.name in best.kept])
+        else:
+            self._guess = self._kept(frozenset())
+            self._prove(self._guess, effort.check)
+        self._chart()
 
-    def _is_cast(self, node: ir.Node, changed: set[str]) -> bool:
-        """A Loop or a call may take and give no float, and still compute with some."""
-        return node.name in changed or any(bodies(node)) or node.op_identifier() in self._model._ir.functions
+    def _error_of_reference(self) -> float:
+        """A metric need not give 0 for the same outputs."""
+        expected = self.judge.expected(0)
+        floor = self.judge.error(expected, expected)
+        return floor if floor > -math.inf else min(0.0, 2 * self.judge.tolerance)
 
-    def _has_time(self) -> bool:
-        self.out_of_time = time.monotonic() >= self._deadline
-        return not self.out_of_time
+    def _set_units(self, *, fused: bool) -> None:
+        self._effort.check()
+        self.units = self.recipe.units(fused=fused)
 
-    def _try(self, kept: frozenset[str], fraction: float, state: str = "") -> tuple[Trial, Program]:
-        self._progress(fraction, f"Trying {count(len(kept), 'node')} in float32{state}")
-        model = self._model.cast(self._dtype.numpy(), keep=kept | self._pinned)
-        program = Program(model._ir, self._device, comparable=True)
-        verdict = self.judge.verdict(model._ir, program)
-        return Trial(kept, model, verdict.error, verdict.sample), program
+    def _free(self) -> list[Unit]:
+        forced = self.recipe.within(self.pinned.union(self.required))
+        return [unit for unit in self.units if forced.isdisjoint(unit.names)]
 
-    def _release(self, best: Trial, nodes: list[ir.Node]) -> Trial:
-        """Try to cast groups of kept nodes after all, the heaviest first. A group that cannot go is split."""
-        weights = {
-            node: 1 + sum(t.size for t in map(constant_of, read_values(node)) if t is not None) for node in nodes
-        }
-        position = {node: index for index, node in enumerate(nodes)}
-        queue: list[tuple[int, int, list[ir.Node]]] = []
+    def _kept(self, low: Units) -> frozenset[str]:
+        lone = self.recipe.lone(low)
+        kept = self.pinned | names_of(self.units) - names_of(low.difference(lone))
+        self.lone[kept] = names_of(lone)
+        return kept
 
-        def split(group: list[ir.Node]) -> None:
-            for part in self._halves(group, weights) if len(group) > 1 else ():
-                heapq.heappush(queue, (-sum(weights[node] for node in part), position[part[0]], part))
+    def _prove(self, kept: frozenset[str], check: Callable[[], None]) -> Proof:
+        proof = prove(self.recipe, self.judge, self.device, kept, check=check)
+        self.proven.add(kept)
+        self.points[kept] = proof.error
+        if self._best is None or proof.error < self._best.error:
+            self._best = proof
+        return proof
 
-        split(nodes)
-        allowed = max(best.error, self.judge.tolerance * _MARGIN)
-        for done in range(self._releases):
-            if not queue or not self._has_time():
-                break
-            group = heapq.heappop(queue)[2]
-            state = f" (best: {len(best.kept):,}, with error {error_text(best.error)})"
-            trial, _ = self._try(best.kept - set(map(name_of, group)), 0.4 + 0.6 * done / self._releases, state)
-            if trial.error <= allowed:
-                best = trial
-            else:
-                split(group)
-        return best
+    def _learn(self, failed: Proof) -> None:
+        """Make the trials see what made a proof fail: another sample, or something that only the whole model shows."""
+        tolerance = self.judge.tolerance
+        searched = [index for index in failed.errors if index not in self.held_out]
+        if failed.errors[sample := failed.worst(searched)] <= tolerance:
+            self.held_out.remove(sample := failed.worst())
+            self.joined[sample] = failed.error
+        error = failed.errors[sample]
+        is_slight = self.frontier is not None and error - self._floor <= _NEW_FAULT * (tolerance - self._floor)
+        if sample not in self._focus:
+            self._focus.append(sample)
+        elif is_slight and self._margin == _MARGIN:
+            self._margin *= _MARGIN * (tolerance - self._floor) / (error - self._floor)
+        elif self._is_exact:
+            self._margin /= 2
+        else:
+            self._is_exact, self._margin = True, _MARGIN
+            self._errors.clear()
+            self.recipe.release()
+        if not is_slight:
+            self._blame(failed, sample)
+            self._measure()
 
-    def _halves(self, nodes: Sequence[ir.Node], weights: dict[ir.Node, int]) -> list[list[ir.Node]]:
-        """Two parts of about equal weight, divided between scopes where the nodes have several."""
-        scopes = [self._model._catalog.scopes[name_of(node)] for node in nodes]
-        depth = len(common_scope(scopes))
-        blocks: dict[object, list[ir.Node]] = {}
-        for node, scope in zip(nodes, scopes, strict=True):
-            blocks.setdefault(scope[depth : depth + 1] or node, []).append(node)
-        parts = list(blocks.values())
-        totals = list(accumulate(sum(weights[node] for node in part) for part in parts))
-        cut = min(range(1, len(parts)), key=lambda i: abs(2 * totals[i - 1] - totals[-1]))
-        return [[node for part in side for node in part] for side in (parts[:cut], parts[cut:])]
+    def _blame(self, failed: Proof, sample: int) -> None:
+        def step(fraction: float, text: str) -> None:
+            self._effort.check()
+            self._effort.show(0.1 + fraction / 5, text)
+
+        self.judge.release()
+        bench = Bench(self.judge.only(sample), failed.model._ir, failed.program, 0)
+        self.culprits += diagnose(bench, failed.errors[sample], step).culprits
+
+    def _measure(self) -> None:
+        """The culprits give the first division. The scopes give the later ones."""
+        if self.frontier is not None:
+            self._effort.restart()
+        suspected = set(self.recipe.own_names({name for culprit in self.culprits for name in culprit.keep}))
+        parts: list[list[Unit]] = [[], []]
+        for unit in self._free():
+            parts[not suspected.isdisjoint(unit.names)].append(unit)
+        self.frontier = frontier = Frontier(parts, self._cost)
+        self._room = self._margin * (self.judge.tolerance - self._floor)
+        while True:
+            # Without a trial of the whole choice, it should leave room.
+            low = members(frontier.affordable(0.8))
+            self._guess = self._kept(low) if low else self._guess
+            share = self.recipe.load.weight_share(names_of(low))
+            text = f"Trying groups of nodes. So far {share:.0%} of the weights can be {self.recipe.precision}"
+            self._effort.show(0.3 + self._effort.spent / 2, text)
+            if self._effort.spent >= 1 or not frontier.refine():
+                return
+
+    def _choose(self) -> Units:
+        assert self.frontier is not None
+        self._effort.show(0.8, "Trying the groups together")
+        best: Units = frozenset()
+
+        def passes(low: Units) -> bool:
+            nonlocal best
+            if (is_within := self._cost_of_whole(low) <= 1) and value_of(low) >= value_of(best):
+                best, self._guess = low, self._kept(low)
+            return is_within
+
+        chosen = self.frontier.choose(passes)
+        for more in self._companions(chosen):
+            if passes(chosen | more):
+                chosen |= more
+        return chosen
+
+    def _companions(self, low: Units) -> Iterator[Units]:
+        """A heavy node that would be alone between two Casts can stay low if a node beside it joins it."""
+        assert self.frontier is not None
+        groups = {name: group for group in self.frontier.groups for name in names_of(group.units)}
+        unit_of = {name: unit for unit in self.units for name in unit.names}
+        lone = sorted(self.recipe.lone(low).items(), key=lambda item: (-item[0].value, item[0].names))
+        for _, beside in lone[:_COMPANIONS]:
+            if options := [name for name in beside if name in groups and groups[name].cost <= 1]:
+                yield frozenset([unit_of[min(options, key=lambda name: groups[name].cost)]])
+
+    def _chart(self) -> None:
+        """Further points for the plot."""
+        assert self.frontier is not None
+        self._effort.show(0.95, "Trying other shares")
+        for low in self.frontier.stations(_STATIONS):
+            self._cost_of_whole(low)
+
+    def _cost_of_whole(self, low: Units) -> float:
+        kept = self._kept(low)
+        error = self._error(frozenset(self.recipe.names) - kept)
+        self.points.setdefault(kept, error)
+        return self._scaled(error)
+
+    def _cost(self, low: Units) -> float:
+        return self._scaled(self._error(names_of(low)))
+
+    def _scaled(self, error: float) -> float:
+        excess, room = max(0.0, error - self._floor), self._margin * (self.judge.tolerance - self._floor)
+        ratio = excess / room if room else math.inf if excess else 0.0
+        return ratio * ratio
+
+    def excess(self, cost: float) -> float:
+        """The error that a group's cost stands for."""
+        return math.sqrt(cost) * self._room if math.isfinite(cost) else math.inf
+
+    def _error(self, low: frozenset[str]) -> float:
+        if missing := [sample for sample in self._focus if (low, sample) not in self._errors]:
+            self._effort.check()
+            self._effort.tried()
+            self._errors |= {(low, sample): error for sample, error in self._trial(low, missing).items()}
+        return max(self._errors[low, sample] for sample in self._focus)
+
+    def _trial(self, low: frozenset[str], samples: Collection[int]) -> dict[int, float]:
+        if not self._is_exact:
+            estimates = {sample: self.recipe.estimate(low, sample) for sample in samples}
+            if None not in estimates.values():
+                return {sample: error or 0.0 for sample, error in estimates.items()}
+        nodes, load = len(self.recipe.model.nodes), self.recipe.load
+        self._effort.loaded(nodes, load.weights)
+        self._effort.ran(nodes * len(samples), load.work * len(samples))
+        kept = self.pinned.union(self.recipe.names) - low
+        return prove(self.recipe, self.judge, self.device, kept, samples, self._effort.check).errors

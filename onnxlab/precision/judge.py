@@ -91,7 +91,7 @@ class Judge:
 
     def verdict(self, model: ir.Model, program: Program, step: Callable[[float], None] | None = None) -> Verdict:
         """The worst error of `model` over the samples, from runs with the optimizer on, as in production."""
-        self._check_interface(model)
+        self.check_interface(model)
         session, worst = program.session(self.outputs), None
         for index in range(len(self.samples)):
             if step is not None:
@@ -145,7 +145,7 @@ class Judge:
                     return f"Output {name!r} is {word} in {wrong:,} of {b.size:,} values."
         return ""
 
-    def _check_interface(self, model: ir.Model) -> None:
+    def check_interface(self, model: ir.Model) -> None:
         ours, theirs = ({name_of(value) for value in fed_inputs(m.graph)} for m in (self.model, model))
         if ours != theirs:
             raise InputError(

@@ -1,0 +1,186 @@
+"""The result of autocast."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from types import MappingProxyType
+from typing import TYPE_CHECKING
+
+from onnxlab.draw.fixes import fix_page
+from onnxlab.draw.numbers import count, duration, error_text, percent
+from onnxlab.errors import InputError
+from onnxlab.fixing.dequantizing import Dequantizing
+from onnxlab.fixing.effort import OutOfTimeError
+from onnxlab.fixing.proof import Proof, prove
+from onnxlab.fixing.reasons import reasons
+from onnxlab.fixing.search import Search
+from onnxlab.graph.walk import all_nodes, is_op
+from onnxlab.model import Model
+from onnxlab.precision.caveats import caveats
+from onnxlab.runtime.failures import frees_sessions
+from onnxlab.runtime.generate import GENERATED_NOTE
+from onnxlab.runtime.profiling.measure import profile
+from onnxlab.runtime.profiling.result import Profile
+from onnxlab.transforms.dequantize.forms import is_quantized
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+_REPEATS = 5
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Fix:
+    """A model in low precision, and the error that was measured on that very model."""
+
+    model: Model
+    reasons: Mapping[str, str]
+    """Why each node of `kept` stays float32."""
+    error: float
+    """The worst over all samples."""
+    held_out_error: float | None
+    """The worst over the samples that had no say in the search. `None` if there are none."""
+    tolerance: float
+    device: str
+    """Where `error` was measured."""
+    weight_share: float
+    arithmetic_share: float | None
+    """`None` if it is not known, as for products inside a subgraph or a function."""
+    casts_added: int
+    nodes_to_exclude: list[str]
+    """For a quantized model, the kept layers by the names that ONNX Runtime's quantizer takes."""
+    profiles: tuple[Profile, Profile] | None
+    """On a device other than the CPU, that of the original and that of `model`."""
+    notes: tuple[str, ...]
+    _search: Search
+    _kept: frozenset[str]
+
+    @property
+    def kept(self) -> list[str]:
+        """The nodes that stay float32, those that the caller asked for among them."""
+        return list(self.reasons)
+
+    @property
+    def ok(self) -> bool:
+        return self.error <= self.tolerance
+
+    @cached_property
+    def points(self) -> "pd.DataFrame":
+        """`weight_share arithmetic_share kept error chosen` for each choice that was tried, the least cast first."""
+        import pandas as pd
+
+        columns = ["weight_share", "arithmetic_share", "kept", "error", "chosen"]
+        return pd.DataFrame([row[1:] for row in self._points], columns=columns).astype({"arithmetic_share": float})
+
+    @cached_property
+    def _points(self) -> list[tuple[frozenset[str], float, float | None, int, float, bool]]:
+        search, recipe = self._search, self._search.recipe
+        own = self._kept, self.weight_share, self.arithmetic_share, len(self.kept), self.error, True
+        if not search.is_prepared:
+            return [own]
+        rows = []
+        for kept, error in search.points.items():
+            low = set(recipe.names) - recipe.within(kept)
+            shares = recipe.load.weight_share(low), recipe.load.arithmetic_share(low)
+            rows.append((kept, *shares, len(kept | recipe.holders(kept)), error, False))
+        # By figures that do not hang on which point is chosen, so that all fixes of a search number them alike.
+        return [own if row[0] == self._kept else row for row in sorted(rows, key=lambda row: (row[1], -row[3]))]
+
+    @frees_sessions
+    def at(self, point: int) -> "Fix":
+        """The fix at a row of `points`, which `plot` shows by its number, measured afresh on all samples."""
+        if not isinstance(point, Integral | int) or not -len(self._points) <= point < len(self._points):
+            raise InputError(f"There is no point {point!r}. Choose one from 0 to {len(self._points) - 1}.")
+        search = self._search
+        return report(search, prove(search.recipe, search.judge, search.device, self._points[point][0]))
+
+    def plot(self, ax: "Axes | None" = None, *, by: str = "weights") -> "Axes":
+        """The error of each of `points` against its share of the `weights` or `arithmetic` in low precision."""
+        from onnxlab.draw.tradeoff import plot_tradeoff
+
+        if by not in ("weights", "arithmetic"):
+            raise InputError(f"`by` is {by!r}, and must be 'weights' or 'arithmetic'.")
+        if by == "arithmetic" and self.arithmetic_share is None:
+            raise InputError("This model's arithmetic is not known. Plot by 'weights'.")
+        points = [(row[1] if by == "weights" else row[2] or 0.0, row[4], row[5]) for row in self._points]
+        return plot_tradeoff(points, self.tolerance, f"{by} in {self._search.recipe.precision}", ax)
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        generated = "; generated inputs" * (GENERATED_NOTE in self.notes)
+        state = "ok" if self.ok else "not ok"
+        return f"<Fix {state}: error {error_text(self.error)}, {count(len(self.kept), 'node')} kept{generated}>"
+
+    def _repr_html_(self) -> str:
+        return fix_page(self.error, self.tolerance, self.reasons, self.nodes_to_exclude, self.notes)
+
+
+def report(search: Search, proof: Proof) -> Fix:
+    recipe, judge, device = search.recipe, search.judge, search.device
+    why, weights = reasons(search, proof.kept), recipe.weight_share(proof.model)
+    low = set(recipe.names) - recipe.within(proof.kept)
+    arithmetic = recipe.load.arithmetic_share(low) if search.is_prepared else None
+    casts = sum(
+        is_op(node, "Cast") and node.name not in recipe.model._catalog.nodes for node in all_nodes(proof.model._ir)
+    )
+    held_out = proof.errors[proof.worst(search.held_out)] if search.held_out else None
+    shares = f"{percent(weights)} of the weights are {recipe.precision}"
+    notes = [shares + ("." if arithmetic is None else f", and {percent(arithmetic)} of the arithmetic.")]
+    notes += [f"{count(casts, 'Cast')} added."] * bool(casts)
+    notes += _about_search(search, proof, held_out)
+    limits = list(caveats(judge, proof.worst(), proof.model._ir, proof.program))
+    judge.release()
+    profiles = None
+    if not device.is_cpu and math.isfinite(proof.error):
+        original, fixed = (
+            profile(model, judge.samples[0], (device.name, dict(device.options)), _REPEATS, lambda *_: None)
+            for model in (judge.model, proof.model._ir)
+        )
+        profiles = original, fixed
+        notes.append(_speed(original, fixed))
+    return Fix(
+        model=proof.model,
+        reasons=MappingProxyType(why),
+        error=proof.error,
+        held_out_error=held_out,
+        tolerance=judge.tolerance,
+        device=device.name,
+        weight_share=weights,
+        arithmetic_share=arithmetic,
+        casts_added=casts,
+        nodes_to_exclude=recipe.nodes_to_exclude(why) if isinstance(recipe, Dequantizing) else [],
+        profiles=profiles,
+        notes=(*notes, *limits),
+        _search=search,
+        _kept=proof.kept,
+    )
+
+
+def _about_search(search: Search, proof: Proof, held_out: float | None) -> Iterator[str]:
+    if held_out is not None:
+        samples = f"{len(search.held_out):,} of {len(proof.errors):,} samples"
+        yield f"On the {samples} held out of the search, the error is {error_text(held_out)}."
+    for sample, error in search.joined.items():
+        yield f"Sample {sample} was held out, had an error of {error_text(error)}, and so joined the search."
+    if min(search.points[kept] for kept in search.proven) > search.judge.tolerance < proof.error:
+        yield "No trial met the tolerance. This is the nearest."
+    if search.stopped is not None:
+        cause = "The time ran out" if isinstance(search.stopped, OutOfTimeError) else "The search was interrupted"
+        yield f"{cause}. A longer search may keep fewer nodes." + " Headroom was not checked." * (
+            not search.is_prepared
+        )
+    if not isinstance(search.recipe, Dequantizing) and any(map(is_quantized, all_nodes(search.judge.model))):
+        yield "The model is quantized. To find the layers to dequantize, pass its float original as `reference`."
+
+
+def _speed(original: Profile, fixed: Profile) -> str:
+    before, after = (int((each.nodes.device == "cpu").sum()) for each in (original, fixed))
+    return (
+        f"A run on {fixed.device} takes {duration(fixed.latency_ms)}, with {count(after, 'kernel')} on the CPU. "
+        f"The original takes {duration(original.latency_ms)}, with {before:,}."
+    )
