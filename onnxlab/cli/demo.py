@@ -1,6 +1,7 @@
 """`onnxlab demo`: the main job on a built-in example."""
 
 import textwrap
+from argparse import Namespace
 
 from onnxlab.draw.numbers import amount, count, error_text
 from onnxlab.examples import transformer_block
@@ -9,7 +10,7 @@ from onnxlab.graph.summary import summary
 from onnxlab.precision.compare import compare
 
 
-def demo() -> int:
+def demo(options: Namespace) -> int:
     model, inputs = transformer_block()
     _say("Model", f"A transformer block: {summary(model._ir)}.")
     report = compare(model, model.cast("float16"), inputs, progress=False)

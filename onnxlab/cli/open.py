@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+from argparse import Namespace
 from importlib.metadata import distribution
 from pathlib import Path
 from urllib.parse import quote
@@ -17,14 +18,14 @@ from onnxlab.runtime.inputs import prepare
 _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 
 
-def open_lab(model: str | None, inputs: str | None, *, port: int | None, browser: bool) -> int:
-    notebook = write_notebook(model, inputs)
+def open_lab(options: Namespace) -> int:
+    notebook, port = write_notebook(options.model, options.inputs), options.port
     print(f"Wrote {notebook}. Starting JupyterLab; Ctrl-C stops it.", flush=True)
     from jupyterlab.labapp import LabApp
 
     arguments = ["--ip=127.0.0.1", f"--ServerApp.root_dir={notebook.parent}"]
     arguments += [f"--LabApp.default_url=/lab/tree/{quote(notebook.name)}"]
-    arguments += [f"--port={port}"] * (port is not None) + ["--no-browser"] * (not browser)
+    arguments += [f"--port={port}"] * (port is not None) + ["--no-browser"] * options.no_browser
     arguments += ["--allow-root"] * (hasattr(os, "geteuid") and os.geteuid() == 0)  # As in most containers.
     LabApp.launch_instance(arguments)  # type: ignore[no-untyped-call]
     return 0

@@ -39,6 +39,11 @@ class Effort:
         least, most = (self._trials / trials for trials in _TRIALS)
         return min(1.0, max(most, min(least, self._seconds / _SECONDS)))
 
+    @property
+    def has_slack(self) -> bool:
+        """For trials that the search can do without."""
+        return self._seconds < 1.25 * _SECONDS
+
     def show(self, fraction: float, text: str) -> None:
         self._shown = max(fraction, self._shown[0]), text
         self._progress(*self._shown)

@@ -62,7 +62,7 @@ class Frontier:
                 allowance -= group.cost
         return chosen
 
-    def refine(self) -> bool:
+    def refine(self, least_gain: float = 0) -> bool:
         """Split one group. Tells whether any was worth it."""
         fitting = [group for group in self.groups if group.cost <= 1]
         spent = accumulate(group.cost for group in fitting)
@@ -73,7 +73,7 @@ class Frontier:
             return group.hope * (group.value if group.cost > 1 else min(group.value, group.cost / price))
 
         candidates = [group for group in self.groups if len(group.units) > 1]
-        if (group := max(candidates, key=gain, default=None)) is None or not gain(group):
+        if (group := max(candidates, key=gain, default=None)) is None or gain(group) <= least_gain:
             return False
         parts = self._split(group)
         self.groups.remove(group)
@@ -95,8 +95,8 @@ class Frontier:
         hope = group.hope / (2 if min(first, second) > 1 else 1)
         return [Group(units, c, hope, group.context, group.base) for units, c in ((heavy, first), (light, second))]
 
-    def choose(self, passes: Callable[[Units], bool]) -> Units:
-        """The costs only predict. This finds by trial how far down the order one can go, and what else still fits."""
+    def choose(self, passes: Callable[[Units], bool]) -> tuple[Units, list[Units]]:
+        """The costs only predict. This finds by trial how far down the order one can go, and what else might fit."""
         order = [group for group in self.groups if group.cost <= 1]
         good, bad, step = 0, len(order) + 1, max(1, len(order) // 16)
         length = sum(total <= 1 for total in accumulate(group.cost for group in order))
@@ -107,13 +107,10 @@ class Frontier:
             good, bad = (length, bad) if passes(members(order[:length])) else (good, length)
             length = good + step if bad > len(order) else bad - step if not good else (good + bad) // 2
             step *= 2
-        chosen = members(order[:good])
         room = 1 - sum(group.cost for group in order[:good])
         rest = [group for group in order[good:] if group.cost <= max(room, _SLIGHT)]
-        for group in sorted(rest, key=lambda group: -group.value)[:_EXTRAS]:
-            if passes(chosen.union(group.units)):
-                chosen = chosen.union(group.units)
-        return chosen
+        extras = sorted(rest, key=lambda group: -group.value)[:_EXTRAS]
+        return members(order[:good]), [members([group]) for group in extras]
 
     def stations(self, count: int) -> Iterator[Units]:
         """Choices along the whole order, about evenly spaced by value."""

@@ -24,7 +24,9 @@ def crowded_nodes(
 ) -> dict[str, str]:
     """Each with the reason. A mask that reaches -inf harms nothing, so each overflow is first tried in float32."""
     end = float(ml_dtypes.finfo(dtype.numpy()).max)
-    values = [v for v in defined_values(pieces.model.graph) if v.name in peaks and peaks[name_of(v)].size * headroom > end]
+    values = [
+        v for v in defined_values(pieces.model.graph) if v.name in peaks and peaks[name_of(v)].size * headroom > end
+    ]
     dtypes = {name_of(value): element(pieces.types.get(value)) or ir.DataType.FLOAT for value in values}
 
     def flood(model: ir.Model, names: frozenset[str]) -> None:

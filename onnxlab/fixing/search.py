@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterator
+from itertools import chain
 
 from onnxlab.draw.numbers import count
 from onnxlab.fixing.effort import Effort, OutOfTimeError
@@ -19,6 +20,8 @@ _ROUNDS = 5
 _MARGIN = 0.8  # The search may spend this much of the tolerance. The rest is for inputs that nobody tried.
 _HELD_OUT = 4
 _STATIONS = 4
+_WORTH = 0.8
+_SMALL_GAIN = 0.005
 _COMPANIONS = 8
 _NEW_FAULT = 3  # Times the tolerance. A proof that fails by more has met something that the trials did not measure.
 
@@ -45,8 +48,8 @@ class Search:
         """What to prove if the search must stop now."""
         self.proven: set[frozenset[str]] = set()
         self._focus: list[int] = []
-        self._errors: dict[tuple[frozenset[str], int], float] = {}
-        self._is_exact, self._floor, self._margin, self._room = False, 0.0, _MARGIN, 0.0
+        self._errors: dict[tuple[frozenset[str], int, bool], float] = {}
+        self._is_exact, self._floor = False, 0.0
 
     def run(self) -> Proof:
         try:
@@ -66,10 +69,8 @@ class Search:
         self._floor = self._error_of_reference()
         effort.show(0.02, "Measuring how large each tensor gets")
         self.required = self.recipe.prepare(self._floor + (tolerance - self._floor) / 10)
-        self.is_prepared, self._guess = (
-            True,
-            self.pinned.union(self.required).intersection(self.recipe.names) | self.pinned,
-        )
+        self.is_prepared = True
+        self._guess = self.pinned.union(name for name in self.recipe.names if name in self.required)
         self._set_units(fused=bool(self._guess))
         self._guess = self._kept(frozenset(self._free()))
         proof = self._prove(self._guess, effort.check)
@@ -78,8 +79,7 @@ class Search:
         if not proof.kept:
             self._set_units(fused=True)
         for _ in range(_ROUNDS):
-            self._learn(proof)
-            self._guess = self._kept(self._choose())
+            self._guess = self._kept(self._choose_after(proof))
             effort.show(0.9, f"Proving {count(len(self._guess), 'node')} in float32")
             if (proof := self._prove(self._guess, effort.check)).error <= tolerance:
                 break
@@ -116,28 +116,28 @@ class Search:
             self._best = proof
         return proof
 
-    def _learn(self, failed: Proof) -> None:
-        """Make the trials see what made a proof fail: another sample, or something that only the whole model shows."""
+    def _choose_after(self, failed: Proof) -> Units:
+        """Make the trials see why a proof failed: another sample, or something that only the whole model shows."""
         tolerance = self.judge.tolerance
         searched = [index for index in failed.errors if index not in self.held_out]
         if failed.errors[sample := failed.worst(searched)] <= tolerance:
             self.held_out.remove(sample := failed.worst())
             self.joined[sample] = failed.error
-        error = failed.errors[sample]
-        is_slight = self.frontier is not None and error - self._floor <= _NEW_FAULT * (tolerance - self._floor)
-        if sample not in self._focus:
+        is_new = sample not in self._focus
+        if is_new:
             self._focus.append(sample)
-        elif is_slight and self._margin == _MARGIN:
-            self._margin *= _MARGIN * (tolerance - self._floor) / (error - self._floor)
-        elif self._is_exact:
-            self._margin /= 2
         else:
-            self._is_exact, self._margin = True, _MARGIN
-            self._errors.clear()
+            self._is_exact = True
             self.recipe.release()
-        if not is_slight:
-            self._blame(failed, sample)
-            self._measure()
+        is_slight = failed.errors[sample] - self._floor <= _NEW_FAULT * (tolerance - self._floor)
+        if self.frontier is not None and (is_slight or not is_new):
+            # The order of the groups may still be right, and to go less far down it is quick.
+            before = value_of(unit for unit in self.units if unit.names[0] not in failed.kept)
+            if value_of(chosen := self._choose()) >= _WORTH * before:
+                return chosen
+        self._blame(failed, sample)
+        self._measure()
+        return self._choose()
 
     def _blame(self, failed: Proof, sample: int) -> None:
         def step(fraction: float, text: str) -> None:
@@ -157,7 +157,6 @@ class Search:
         for unit in self._free():
             parts[not suspected.isdisjoint(unit.names)].append(unit)
         self.frontier = frontier = Frontier(parts, self._cost)
-        self._room = self._margin * (self.judge.tolerance - self._floor)
         while True:
             # Without a trial of the whole choice, it should leave room.
             low = members(frontier.affordable(0.8))
@@ -165,7 +164,7 @@ class Search:
             share = self.recipe.load.weight_share(names_of(low))
             text = f"Trying groups of nodes. So far {share:.0%} of the weights can be {self.recipe.precision}"
             self._effort.show(0.3 + self._effort.spent / 2, text)
-            if self._effort.spent >= 1 or not frontier.refine():
+            if self._effort.spent >= 1 or not frontier.refine(_SMALL_GAIN * (self._effort.spent > 0.5)):
                 return
 
     def _choose(self) -> Units:
@@ -179,9 +178,9 @@ class Search:
                 best, self._guess = low, self._kept(low)
             return is_within
 
-        chosen = self.frontier.choose(passes)
-        for more in self._companions(chosen):
-            if passes(chosen | more):
+        chosen, extras = self.frontier.choose(passes)
+        for more in chain(extras, self._companions(chosen)):
+            if self._effort.has_slack and passes(chosen | more):
                 chosen |= more
         return chosen
 
@@ -199,7 +198,8 @@ class Search:
         """Further points for the plot."""
         assert self.frontier is not None
         self._effort.show(0.95, "Trying other shares")
-        for low in self.frontier.stations(_STATIONS):
+        self._is_exact = False
+        for low in (frozenset[Unit](), *self.frontier.stations(_STATIONS)):
             self._cost_of_whole(low)
 
     def _cost_of_whole(self, low: Units) -> float:
@@ -211,9 +211,13 @@ class Search:
     def _cost(self, low: Units) -> float:
         return self._scaled(self._error(names_of(low)))
 
+    @property
+    def _room(self) -> float:
+        return _MARGIN * (self.judge.tolerance - self._floor)
+
     def _scaled(self, error: float) -> float:
-        excess, room = max(0.0, error - self._floor), self._margin * (self.judge.tolerance - self._floor)
-        ratio = excess / room if room else math.inf if excess else 0.0
+        excess = max(0.0, error - self._floor)
+        ratio = excess / self._room if self._room else math.inf if excess else 0.0
         return ratio * ratio
 
     def excess(self, cost: float) -> float:
@@ -221,11 +225,12 @@ class Search:
         return math.sqrt(cost) * self._room if math.isfinite(cost) else math.inf
 
     def _error(self, low: frozenset[str]) -> float:
-        if missing := [sample for sample in self._focus if (low, sample) not in self._errors]:
+        keys = {sample: (low, sample, self._is_exact) for sample in self._focus}
+        if missing := [sample for sample, key in keys.items() if key not in self._errors]:
             self._effort.check()
             self._effort.tried()
-            self._errors |= {(low, sample): error for sample, error in self._trial(low, missing).items()}
-        return max(self._errors[low, sample] for sample in self._focus)
+            self._errors |= {keys[sample]: error for sample, error in self._trial(low, missing).items()}
+        return max(self._errors[key] for key in keys.values())
 
     def _trial(self, low: frozenset[str], samples: Collection[int]) -> dict[int, float]:
         if not self._is_exact:

@@ -15,7 +15,7 @@ def test_the_demo_prints_the_finding_and_the_fix(capsys):
     assert main(["demo"]) == 0
     printed = capsys.readouterr().out
     assert "/attention_norm/Pow (Pow) overflows" in printed
-    assert "Keep 2 nodes in float32" in printed
+    assert "Keep 11 nodes in float32" in printed
 
 
 def test_the_notebook_explores_the_model_whatever_its_file_is_called(unet):

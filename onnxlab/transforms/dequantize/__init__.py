@@ -9,7 +9,7 @@ from onnxlab.graph.names import Namer
 from onnxlab.graph.walk import all_nodes, name_of
 from onnxlab.infer.schemas import opset_of
 from onnxlab.transforms.changes import Change, Changes
-from onnxlab.transforms.dequantize.forms import is_dequantize, is_quantize, is_quantized
+from onnxlab.transforms.dequantize.forms import is_dequantize, is_quantize, is_quantized, needs_pairs
 from onnxlab.transforms.dequantize.naming import Counterparts, layers_of, own_names
 from onnxlab.transforms.dequantize.operators import Spelling, UnknownFormError
 from onnxlab.transforms.dequantize.pairs import Pairs
@@ -30,7 +30,10 @@ def dequantize(model: ir.Model, nodes: Collection[str], reference: ir.Model | No
     chosen = {layer for layers in meant.values() for layer in layers}
     quantized = {node for node in order if is_quantized(node)}
     weights, opset = Weights(model, reference, twins, fresh), opset_of(model.opset_imports)
-    spelling, pairs = Spelling(order, weights, fresh, opset), Pairs(quantized - chosen, weights, twins, fresh, opset)
+    spelling, pairs = (
+        Spelling(order, weights, fresh, opset),
+        Pairs({node for node in quantized - chosen if needs_pairs(node)}, weights, twins, fresh, opset),
+    )
 
     outcomes: dict[ir.Node, tuple[bool, str]] = {}
     floats: dict[ir.Node, ir.Node] = {}

@@ -9,6 +9,7 @@ from onnxlab.graph.walk import constant_of, is_op
 
 _DOMAINS = ("", "com.microsoft")
 _MOVES = ("Flatten", "Gather", "MaxPool", "Reshape", "Resize", "Slice", "Split", "Squeeze", "Transpose", "Unsqueeze")
+_FUSED = "Add AveragePool Clip Concat Conv Gemm GlobalAveragePool LeakyRelu MatMul Mul Pad Relu Sigmoid Softmax Where"
 INTEGER = ("MatMulInteger", "ConvInteger")
 _OTHERS = ("QGemm", "QAttention", "MatMulIntegerToFloat", "MatMulNBits", "GatherBlockQuantized")
 
@@ -53,11 +54,20 @@ def is_quantized(node: ir.Node) -> bool:
     return is_operator_form(node) or moved_grid(node) is not None or _is_wrapped(node)
 
 
+def needs_pairs(node: ir.Node) -> bool:
+    """Whether a runtime would fuse a quantized node with the Q and DQ nodes around it. A Tanh just sits between two."""
+    return is_op(node, *_FUSED.split(), *_MOVES) or any(map(_is_dequantized_weight, node.inputs))
+
+
+def _is_dequantized_weight(value: ir.Value | None) -> bool:
+    return value is not None and is_dequantize(value.producer()) and holds_weight(value)
+
+
 def _is_wrapped(node: ir.Node) -> bool:
     """The QDQ form: a float node with a quantized weight, or with none and between a DQ and a Q."""
     inputs = [value for value in node.inputs if value is not None]
     wrapped = [value for value in inputs if is_dequantize(value.producer())]
-    if any(map(holds_weight, wrapped)):
+    if any(map(_is_dequantized_weight, wrapped)):
         return True
     has_float_weight = any(
         t is not None and t.dtype.is_floating_point() and len(t.shape) > 1 for t in map(constant_of, inputs)

@@ -32,11 +32,11 @@ class Pairs:
         self.records: list[Change] = []
 
     def free(self, node: ir.Node, *, spelled: bool) -> None:
-        """A DequantizeLinear after a node that was `spelled` out only led back to floats."""
+        """Beside a node that was `spelled` out, a Q or a DQ only led from floats or back to them."""
         for index, value in enumerate(node.inputs):
             if value is not None and (dequantizer := value.producer()) and is_dequantize(dequantizer):
                 source = _source(dequantizer)
-                is_needed = source is not None and source.producer() in self._quantized
+                is_needed = not spelled and source is not None and source.producer() in self._quantized
                 if not is_needed and (plain := self._unrounded(dequantizer, node)) is not None:
                     self._skip(node, index, plain)
         for dequantizer in [after for value in node.outputs for after in _dequantizers_after(value)]:

@@ -1,0 +1,95 @@
+"""The commands and their arguments."""
+
+from argparse import ArgumentParser
+from importlib.metadata import version
+
+_SOURCE = "a file, or hf://owner/repo/file.onnx"
+_STATUSES = "The exit status is 0 for success, 1 for a failed check, and 2 for bad usage or input."
+
+
+def parser() -> ArgumentParser:
+    about = "See an ONNX model, cast it, and mend what breaks."
+    top = ArgumentParser(prog="onnxlab", description=about, epilog=_STATUSES)
+    top.add_argument("--version", action="version", version=f"onnxlab {version('onnxlab')}")
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, run: str, about: str, *models: str) -> ArgumentParser:
+        """One that reads `models` can answer in JSON."""
+        one = commands.add_parser(name, help=about, description=about)
+        one.set_defaults(run=run)
+        for model in models:
+            one.add_argument(model, metavar=model.upper(), help=_SOURCE)
+        if models:
+            one.add_argument("--json", action="store_true", help="print one JSON object")
+        return one
+
+    about = "Start JupyterLab on a fresh notebook in this folder that explores MODEL, or on the tour."
+    one = command("open", "open:open_lab", about)
+    one.add_argument("model", nargs="?", metavar="MODEL", help=_SOURCE)
+    one.add_argument("--inputs", metavar="FILE", help="an .npz file with the model's inputs")
+    one.add_argument("--port", type=int, help="the port on localhost")
+    one.add_argument("--no-browser", action="store_true", help="only print the address")
+
+    command("demo", "demo:demo", "Cast a built-in model to float16, and print what breaks and the fix.")
+    command(
+        "devices", "looking:devices", "Try each device, and say what to install or remove for those that do not work."
+    )
+    command("info", "looking:info", "Print a model's inputs, outputs, operators and weights.", "model")
+    command("check", "looking:check", "List what makes a model invalid. Fails if anything does.", "model")
+    command("diff", "looking:diff", "List what differs between two models. Fails if more than names do.", "a", "b")
+
+    one = command("cast", "changing:cast", "Make a model compute in another float type, and save it.", "model")
+    _changing(one, ["float16", "bfloat16", "float32", "float64"], must_write=True)
+    one.add_argument("--cast-io", action="store_true", help="give the inputs and outputs the new type too")
+
+    about = "Measure how far CANDIDATE is from REFERENCE, and name the cause. Fails if it is over the tolerance."
+    one = command("compare", "running:compare", about, "reference", "candidate")
+    _judging(one)
+    one.add_argument("--reference-device", default="cpu", metavar="DEVICE", help="where REFERENCE runs (default: cpu)")
+    _writing(one, "write the report to this .html file")
+
+    about = (
+        "Cast a model, keep in float32 what its accuracy needs, and prove it. Fails, and saves nothing, if it cannot."
+    )
+    one = command("autocast", "changing:autocast", about, "model")
+    _changing(one, ["float16", "bfloat16"], must_write=False)
+    _judging(one)
+    one.add_argument("--budget", type=float, metavar="SECONDS", help="stop searching after this time")
+    one.add_argument("--headroom", type=float, default=2.0, metavar="FACTOR", help="room below overflow (default: 2)")
+    one.add_argument("--reference", metavar="MODEL", help="the float original of a quantized MODEL: dequantize layers")
+
+    one = command("profile", "running:profile", "Time a model, and list its slowest kernels.", "model")
+    _running(one)
+    one.add_argument("--inputs", metavar="FILE", help="an .npz file with the inputs (default: generated ones)")
+    one.add_argument("--repeats", type=int, default=10, metavar="N", help="the number of timed runs (default: 10)")
+    _writing(one, "write the table to this .csv file, or a trace to this .json file")
+    return top
+
+
+def _writing(one: ArgumentParser, what: str, *, required: bool = False) -> None:
+    one.add_argument("-o", "--output", metavar="FILE", required=required, help=what)
+    one.add_argument("--force", action="store_true", help="overwrite that file")
+
+
+def _changing(one: ArgumentParser, dtypes: list[str], *, must_write: bool) -> None:
+    _writing(one, "save the model to this file", required=must_write)
+    one.add_argument("--dtype", choices=dtypes, default="float16", help="(default: float16)")
+    one.add_argument("--keep", nargs="+", action="extend", default=[], metavar="NODE", help="names, or globs for them")
+    one.add_argument(
+        "--keep-op", nargs="+", action="extend", default=[], metavar="OP", help="operators, such as Resize"
+    )
+
+
+def _running(one: ArgumentParser) -> None:
+    one.add_argument(
+        "--device", default="cpu", help="cpu, cuda, webgpu or another from `onnxlab devices` (default: cpu)"
+    )
+    one.add_argument("-q", "--quiet", action="store_true", help="show no progress")
+
+
+def _judging(one: ArgumentParser) -> None:
+    about = ".npz files with a sample each, or folders of them (default: a generated one)"
+    one.add_argument("--inputs", nargs="+", action="extend", metavar="PATH", help=about)
+    one.add_argument("--tolerance", type=float, default=1e-2, metavar="ERROR", help="(default: 1e-2)")
+    one.add_argument("--metric", choices=["cosine", "top1", "spectrum"], help="in place of the relative error")
+    _running(one)

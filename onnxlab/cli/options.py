@@ -1,0 +1,83 @@
+"""From the arguments of a command to those of the Python API."""
+
+import math
+import os
+import sys
+import time
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from onnxlab.cli.answer import printable
+from onnxlab.errors import InputError, suggestion
+from onnxlab.fixing import metrics
+from onnxlab.model import Model
+from onnxlab.runtime.progress import Progress
+
+_LINE_EVERY_S = 5
+
+
+def destination(options: Namespace, *suffixes: str) -> Path | None:
+    """Refuses before the work what could only fail after it."""
+    if options.output is None:
+        return None
+    path = Path(options.output).expanduser()
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file.")
+    if os.path.lexists(path) and not options.force:
+        raise InputError(f"{path} exists. Add --force to overwrite it, or choose another name.")
+    if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+        raise InputError(f"Cannot write {path}: the folder {path.parent} does not exist, or is read-only.")
+    if suffixes and path.suffix.lower() not in suffixes:
+        raise InputError(f"Cannot write {path}: its name must end in {' or '.join(suffixes)}.")
+    return path
+
+
+def kept(options: Namespace, model: Model) -> list[str]:
+    """A pattern that matches nothing is a mistake, which would leave a node unprotected."""
+    names: list[str] = []
+    known, ops = {node.name for node in model.nodes}, {node.op for node in model.nodes}
+    for pattern in options.keep:
+        found = [pattern] if pattern in known else [node.name for node in model.select(name=pattern)]
+        if not found:
+            raise InputError(f"No node's name matches {pattern!r}.{suggestion(pattern, sorted(known))}")
+        names += found
+    for op in options.keep_op:
+        if op not in ops:
+            raise InputError(f"The model has no {op!r} node.{suggestion(op, sorted(ops))}")
+        names += [node.name for node in model.select(op=op)]
+    return names
+
+
+def judging(options: Namespace) -> dict[str, Any]:
+    """The arguments that `compare` and `autocast` share."""
+    return {
+        "inputs": None if options.inputs is None else [file for path in options.inputs for file in _samples(path)],
+        "device": options.device,
+        "tolerance": options.tolerance,
+        "metric": options.metric and getattr(metrics, options.metric),
+        "progress": progress(options),
+    }
+
+
+def _samples(text: str) -> list[Path]:
+    path = Path(text).expanduser()
+    files = sorted(file for file in path.glob("*.npz") if not file.name.startswith(".")) if path.is_dir() else [path]
+    if not files:
+        raise InputError(f"The folder {path} holds no .npz file.")
+    return files
+
+
+def progress(options: Namespace) -> Progress | bool:
+    """A bar in a terminal, and a line now and then in a log."""
+    if options.quiet or sys.stderr.isatty():
+        return not options.quiet
+    last = -math.inf
+
+    def log(fraction: float, text: str) -> None:
+        nonlocal last
+        if time.monotonic() - last >= _LINE_EVERY_S:
+            last = time.monotonic()
+            print(printable(f"{fraction:4.0%} {text}"), file=sys.stderr, flush=True)
+
+    return log

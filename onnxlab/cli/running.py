@@ -1,0 +1,47 @@
+"""The commands that measure: `compare` and `profile`."""
+
+from argparse import Namespace
+from dataclasses import asdict
+
+import onnxlab as ol
+from onnxlab.cli.answer import Answer, columns, some
+from onnxlab.cli.options import destination, judging, progress
+from onnxlab.draw.numbers import amount, duration, error_text
+
+
+def compare(options: Namespace) -> Answer:
+    path = destination(options, ".html", ".htm")
+    report = ol.compare(
+        options.reference, options.candidate, reference_device=options.reference_device, **judging(options)
+    )
+    lines = [verdict(report.error, report.tolerance), *some([f"  {culprit}" for culprit in report.culprits])]
+    lines += [*some([f"  Risk: {risk}" for risk in report.risks], 5), *report.notes]
+    lines += [f"Wrote {report.save(path)}."] if path else []
+    data = {
+        "ok": report.ok,
+        "error": report.error,
+        "tolerance": report.tolerance,
+        "sample": report.sample,
+        "culprits": list(map(asdict, report.culprits)),
+        "risks": list(map(asdict, report.risks)),
+        "notes": report.notes,
+        "output": path and str(path),
+    }
+    return Answer(lines, data, report.ok)
+
+
+def verdict(error: float, tolerance: float) -> str:
+    word, relation = ("OK", "within") if error <= tolerance else ("Not OK", "over")
+    return f"{word}: the error is {error_text(error)}, {relation} the tolerance of {amount(tolerance)}."
+
+
+def profile(options: Namespace) -> Answer:
+    path, model = destination(options, ".csv", ".json"), ol.load(options.model)
+    found = model.profile(options.inputs, device=options.device, repeats=options.repeats, progress=progress(options))
+    kernels = found.nodes.to_dict("records")
+    total = sum(row["time_ms"] for row in kernels) or 1
+    rows = [(duration(r["time_ms"]), f"{r['time_ms'] / total:.0%}", r["device"], r["op"], r["node"]) for r in kernels]
+    lines = [f"{duration(found.latency_ms)} a run on {found.device}", *some(columns(rows), 12), *found.notes]
+    lines += [f"Wrote {found.save(path)}."] if path else []
+    figures = {name: getattr(found, name) for name in ("device", "latency_ms", "spread_ms", "times_ms", "peak_bytes")}
+    return Answer(lines, {**figures, "nodes": kernels, "notes": found.notes, "output": path and str(path)})
