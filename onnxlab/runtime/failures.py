@@ -47,9 +47,12 @@ def load_failure(error: Exception, device: Device, graph: onnx.GraphProto) -> On
     if found := _NO_KERNEL.search(str(error)):
         op, name = found.groups()
         where = "the CPU" if device.is_cpu else f"{device.name}, nor on the CPU"
+        types = _types_of(graph, name)
+        can_widen = name and (not types or {"float16", "bfloat16", "float64"} & {*types})
+        remedy = f"Compute it in float32, with model.cast('float32', [{name!r}])" if can_widen else "Change its types"
         return NoKernelError(
-            f"{op} {name!r} has no kernel for {_types_of(graph, name)} on {where}. "
-            f"Keep it in float32, with model.cast(..., keep=[{name!r}]), or choose another device."
+            f"{op} {name!r} has no kernel for {' with '.join(types) or 'its types'} on {where}. "
+            f"{remedy}, or choose another device."
         )
     if not device.is_cpu and (_MISSING_PART.search(str(error)) or "CUDA failure" in str(error)):
         return device.failure(plain(error))
@@ -99,10 +102,9 @@ def _no_memory(error: Exception, device: Device, doing: str) -> OutOfMemoryError
     )
 
 
-def _types_of(graph: onnx.GraphProto, name: str) -> str:
+def _types_of(graph: onnx.GraphProto, name: str) -> list[str]:
     infos = (*graph.input, *graph.value_info, *graph.output)
     known = {info.name: info.type.tensor_type.elem_type for info in infos}
     known |= {weight.name: weight.data_type for weight in graph.initializer}
     codes = (known.get(value) for node in graph.node if node.name == name for value in (*node.input, *node.output))
-    names = dict.fromkeys(onnx.helper.tensor_dtype_to_np_dtype(code).name for code in codes if code)
-    return " with ".join(names) or "its types"
+    return list(dict.fromkeys(onnx.helper.tensor_dtype_to_np_dtype(code).name for code in codes if code))

@@ -74,8 +74,14 @@ def test_a_missing_library_is_the_device_s_fault_and_a_node_called_adapter_is_no
 @pytest.mark.parametrize(("dtype", "name"), [("double", "float64"), ("bfloat16", "bfloat16")])
 def test_a_type_without_a_kernel_names_the_node_and_the_way_out(dtype, name):
     model = parse(f"g ({dtype}[1,1,2,2] x) => ({dtype}[1,1,1,1] y) {{ [c] y = Conv (x, x) }}", 22)
-    with pytest.raises(ol.RunError, match=rf"Conv 'c' has no kernel for {name} on the CPU.*keep=\['c'\]"):
+    with pytest.raises(ol.RunError, match=rf"Conv 'c' has no kernel for {name} on the CPU.*'float32', \['c'\]"):
         model.profile()
+    assert "c" in set(model.cast("float32", ["c"]).profile(repeats=1).nodes.node)
+
+
+def test_float32_is_no_way_out_for_integers():
+    with pytest.raises(ol.RunError, match=r"no kernel for int16 on the CPU\. Change its types"):
+        parse("g (int16[2] x) => (int16[2] y) { y = Max (x, x) }").run()
 
 
 def test_a_session_is_reused_and_goes_with_its_model(sessions):
