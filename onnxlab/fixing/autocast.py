@@ -75,7 +75,8 @@ def autocast(
             recipe = Dequantizing(model, original, judge, effort)
             pinned = frozenset(recipe.own_names(pinned or ())).intersection(recipe.names)
         search = Search(recipe, judge, where, pinned or frozenset(), effort)
-        return report(search, search.run())
+        proof = search.run()
+        return report(search, proof)
 
 
 def _at_least(least: float, name: str, value: float) -> float:

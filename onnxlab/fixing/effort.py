@@ -4,7 +4,7 @@ import time
 
 from onnxlab.runtime.progress import Progress
 
-_SECONDS = 60
+_SECONDS = 45
 _TRIALS = (30, 600)
 
 

@@ -95,20 +95,20 @@ class Frontier:
         hope = group.hope / (2 if min(first, second) > 1 else 1)
         return [Group(units, c, hope, group.context, group.base) for units, c in ((heavy, first), (light, second))]
 
-    def choose(self, passes: Callable[[Units], bool]) -> tuple[Units, list[Units]]:
+    def choose(self, passes: Callable[[Units], bool], least_gain: float = 0) -> tuple[Units, list[Units]]:
         """The costs only predict. This finds by trial how far down the order one can go, and what else might fit."""
         order = [group for group in self.groups if group.cost <= 1]
         good, bad, step = 0, len(order) + 1, max(1, len(order) // 16)
         length = sum(total <= 1 for total in accumulate(group.cost for group in order))
         for done in range(_STEPS + len(order).bit_length()):
-            if bad - good <= 1 or (good and done >= _STEPS):
+            if value_of(members(order[good : bad - 1])) <= least_gain or (good and done >= _STEPS):
                 break
             length = min(max(length, good + 1), bad - 1)
             good, bad = (length, bad) if passes(members(order[:length])) else (good, length)
             length = good + step if bad > len(order) else bad - step if not good else (good + bad) // 2
             step *= 2
         room = 1 - sum(group.cost for group in order[:good])
-        rest = [group for group in order[good:] if group.cost <= max(room, _SLIGHT)]
+        rest = [group for group in order[good:] if group.cost <= max(room, _SLIGHT) and group.value > least_gain]
         extras = sorted(rest, key=lambda group: -group.value)[:_EXTRAS]
         return members(order[:good]), [members([group]) for group in extras]
 

@@ -18,7 +18,8 @@ from onnxlab.fixing.reasons import reasons
 from onnxlab.fixing.search import Search
 from onnxlab.graph.walk import all_nodes, is_op
 from onnxlab.model import Model
-from onnxlab.precision.caveats import caveats
+from onnxlab.precision.caveats import UNLOADABLE, caveats
+from onnxlab.runtime.crash import CRASH_NOTE, crashes_on_loading
 from onnxlab.runtime.failures import frees_sessions
 from onnxlab.runtime.generate import GENERATED_NOTE
 from onnxlab.runtime.profiling.measure import profile
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _REPEATS = 5
+_LARGE = 200
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -135,6 +137,13 @@ def report(search: Search, proof: Proof) -> Fix:
     notes += _about_search(search, proof, held_out)
     limits = list(caveats(judge, proof.worst(), proof.model._ir, proof.program))
     judge.release()
+    error = proof.error
+    # A process of its own would take longer than the whole search of a small model.
+    is_large = len(proof.model.nodes) > _LARGE and recipe.precision == "float16"
+    limits += [CRASH_NOTE] * (is_large and CRASH_NOTE not in limits and crashes_on_loading(proof.model._ir))
+    if any(note.startswith((UNLOADABLE, CRASH_NOTE)) for note in limits):
+        notes.append(f"Its error would be {error_text(error)}, but a model that does not load is not proven.")
+        error = math.inf
     profiles = None
     if not device.is_cpu and math.isfinite(proof.error):
         original, fixed = (
@@ -146,7 +155,7 @@ def report(search: Search, proof: Proof) -> Fix:
     return Fix(
         model=proof.model,
         reasons=MappingProxyType(why),
-        error=proof.error,
+        error=error,
         held_out_error=held_out,
         tolerance=judge.tolerance,
         device=device.name,

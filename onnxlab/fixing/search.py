@@ -21,7 +21,7 @@ _MARGIN = 0.8  # The search may spend this much of the tolerance. The rest is fo
 _HELD_OUT = 4
 _STATIONS = 4
 _WORTH = 0.8
-_SMALL_GAIN = 0.005
+_SMALL_GAIN = 0.003
 _COMPANIONS = 8
 _NEW_FAULT = 3  # Times the tolerance. A proof that fails by more has met something that the trials did not measure.
 
@@ -44,6 +44,8 @@ class Search:
         self.lone: dict[frozenset[str], frozenset[str]] = {}
         """For a choice, those of its kept nodes that would have been alone between two Casts."""
         self._best: Proof | None = None
+        self._passed: Proof | None = None
+        """The latest trial that passed as a whole model on all samples, and so need not be proven again."""
         self._guess = pinned
         """What to prove if the search must stop now."""
         self.proven: set[frozenset[str]] = set()
@@ -60,8 +62,9 @@ class Search:
             self.recipe.release()
         if self._guess not in self.proven:
             self._prove(self._guess, lambda: None)
-        assert self._best is not None
-        return self._best
+        best, self._best, self._passed = self._best, None, None
+        assert best is not None
+        return best
 
     def _explore(self) -> None:
         effort, tolerance = self._effort, self.judge.tolerance
@@ -73,6 +76,7 @@ class Search:
         self._guess = self.pinned.union(name for name in self.recipe.names if name in self.required)
         self._set_units(fused=bool(self._guess))
         self._guess = self._kept(frozenset(self._free()))
+        effort.show(0.06, f"Trying {count(len(self._guess), 'node')} in float32")
         proof = self._prove(self._guess, effort.check)
         if proof.error <= tolerance or self._floor > tolerance or not self._free():
             return
@@ -96,6 +100,8 @@ class Search:
 
     def _set_units(self, *, fused: bool) -> None:
         self._effort.check()
+        if fused:
+            self._effort.show(0.08, "Asking the runtime which nodes it fuses")
         self.units = self.recipe.units(fused=fused)
 
     def _free(self) -> list[Unit]:
@@ -109,7 +115,10 @@ class Search:
         return kept
 
     def _prove(self, kept: frozenset[str], check: Callable[[], None]) -> Proof:
-        proof = prove(self.recipe, self.judge, self.device, kept, check=check)
+        if (proof := self._passed) is None or proof.kept != kept:
+            proof = prove(self.recipe, self.judge, self.device, kept, check=check)
+        low = frozenset(self.recipe.names) - kept
+        self._errors |= {(low, sample, True): error for sample, error in proof.errors.items()}
         self.proven.add(kept)
         self.points[kept] = proof.error
         if self._best is None or proof.error < self._best.error:
@@ -164,8 +173,13 @@ class Search:
             share = self.recipe.load.weight_share(names_of(low))
             text = f"Trying groups of nodes. So far {share:.0%} of the weights can be {self.recipe.precision}"
             self._effort.show(0.3 + self._effort.spent / 2, text)
-            if self._effort.spent >= 1 or not frontier.refine(_SMALL_GAIN * (self._effort.spent > 0.5)):
+            if self._effort.spent >= 1 or not frontier.refine(self._least_gain):
                 return
+
+    @property
+    def _least_gain(self) -> float:
+        """While trials are cheap, every node counts."""
+        return _SMALL_GAIN if self._effort.spent > 0.5 else 0.0
 
     def _choose(self) -> Units:
         assert self.frontier is not None
@@ -178,7 +192,7 @@ class Search:
                 best, self._guess = low, self._kept(low)
             return is_within
 
-        chosen, extras = self.frontier.choose(passes)
+        chosen, extras = self.frontier.choose(passes, self._least_gain)
         for more in chain(extras, self._companions(chosen)):
             if self._effort.has_slack and passes(chosen | more):
                 chosen |= more
@@ -241,4 +255,7 @@ class Search:
         self._effort.loaded(nodes, load.weights)
         self._effort.ran(nodes * len(samples), load.work * len(samples))
         kept = self.pinned.union(self.recipe.names) - low
-        return prove(self.recipe, self.judge, self.device, kept, samples, self._effort.check).errors
+        proof = prove(self.recipe, self.judge, self.device, kept, samples, self._effort.check)
+        if len(samples) == len(self.judge.samples) and self._scaled(proof.error) <= 1:
+            self._passed = proof
+        return proof.errors

@@ -14,6 +14,8 @@ from onnxlab.runtime.generate import GENERATED_NOTE
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.run import ran_on
 
+UNLOADABLE = "It ran only with its rounding spelled out."
+
 
 def caveats(judge: Judge, sample: int, model: ir.Model, program: Program) -> Iterator[str]:
     """Notes on the comparison of `model`, which ran as `program`, with the judge's reference."""
@@ -21,7 +23,7 @@ def caveats(judge: Judge, sample: int, model: ir.Model, program: Program) -> Ite
         try:
             Program(model, program.device, faithful=False).session(judge.outputs)
         except RunError as error:
-            yield f"It ran only with its rounding spelled out. As it is, {error}"
+            yield f"{UNLOADABLE} As it is, {error}"
         if crashes_plain_runtime(model):
             yield CRASH_NOTE
     if not judge.program.dtypes.isdisjoint(LOW):

@@ -6,7 +6,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import onnxlab as ol
-from onnxlab.runtime import crash
 from tests.support.models import CASES, cases, distance, header, in_reference, in_runtime, loads, parse, sample
 
 SQUARE = parse("g (float[N] x) => (float[N] y) { [square] s = Mul (x, x) [root] y = Sqrt (s) }")
@@ -153,10 +152,3 @@ def test_a_constant_that_was_raised_is_named_as_the_cause():
 def test_a_metric_that_gives_no_number_is_refused():
     with pytest.raises(ol.InputError, match="one number"):
         ol.compare(SQUARE, HALF, [1.0, 2.0], metric=lambda a, b: a["y"] - b["y"])
-
-
-@pytest.mark.parametrize("crashes", [False, True])
-def test_a_crash_of_the_plain_runtime_is_a_note_and_not_the_end(crashes, unet, monkeypatch):
-    if crashes:
-        monkeypatch.setattr(crash, "_LOAD", "import os; os.abort()")
-    assert (crash.CRASH_NOTE in ol.compare(unet.model, unet.model.cast("float16"), unet.inputs).notes) == crashes

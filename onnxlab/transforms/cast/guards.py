@@ -1,18 +1,26 @@
-"""Keep ONNX Runtime from fusing a spelled-out LayerNorm across a Cast.
+"""Hide from ONNX Runtime's optimizer two patterns that it gets wrong once a Cast is in them.
 
-From opset 17 on, its optimizer swallows the Casts before and inside the pattern, and then refuses its own fused node
-if that leaves the input and the scale with two types. A Concat of one tensor hides the Cast. An Identity would be
-removed first.
+From opset 17 on, it swallows the Casts before and inside a spelled-out LayerNorm, and then refuses its own fused node
+if that leaves the input and the scale with two types.
+
+To fuse a Transpose into a MatMul, it swaps the Transpose with a Cast between them, such as the one that its CPU
+provider adds for float16. If the Transpose moves the first axis and the factors differ in rank, it gives up halfway,
+and a later pass crashes on what is left.
+
+A Concat of one tensor hides either. An Identity would be removed first.
 """
 
 from collections.abc import Iterator, Mapping
 
+import onnx
 import onnx_ir as ir
 
 from onnxlab.graph.builder import scope_metadata
-from onnxlab.graph.names import Namer
+from onnxlab.graph.names import Namer, proto_bodies
+from onnxlab.graph.proto import Shelf, to_proto
 from onnxlab.graph.walk import all_nodes, is_op, name_of
 from onnxlab.infer.schemas import opset_of
+from onnxlab.runtime.crash import transposed_products
 from onnxlab.transforms.changes import Change
 
 _SUFFIX = "_guard"
@@ -22,7 +30,7 @@ def remove_guards(model: ir.Model) -> set[str]:
     """Gives their names. Those that are still needed come back under them."""
     removed = set()
     for node in [node for node in all_nodes(model) if is_op(node, "Concat") and name_of(node).endswith(_SUFFIX)]:
-        source = _made_by(node.inputs[0], "Cast") if len(node.inputs) == 1 else None
+        source = _made_by(node.inputs[0], "Cast", "Transpose") if len(node.inputs) == 1 else None
         if source is not None and node.graph is not None and not node.outputs[0].is_graph_output():
             node.outputs[0].replace_all_uses_with(source.outputs[0])
             node.graph.remove(node, safe=True)
@@ -35,19 +43,52 @@ def add_guards(model: ir.Model, dtypes: Mapping[ir.Value, ir.DataType], fresh: N
     for value in (value for node in products for value in node.inputs):
         casts = _casts_in_norm(value)
         if value is not None and casts and dtypes.get(casts[-1].inputs[0] or value) != dtypes.get(value):
-            cast, name = casts[0], fresh(name_of(casts[0]) + _SUFFIX)
-            uses = cast.outputs[0].uses()
-            guard = ir.node("Concat", cast.outputs, {"axis": 0}, name=name, metadata_props=scope_metadata(cast))
-            guard.outputs[0].name = fresh(name_of(cast.outputs[0]) + _SUFFIX)
-            cast.append(guard)
-            for reader, index in uses:
-                reader.replace_input_with(index, guard.outputs[0])
-            yield Change(name, True, "Added, or ONNX Runtime would fuse a LayerNorm into a node of two types.")
+            yield _guard(casts[0], fresh, "fuse a LayerNorm into a node of two types")
+    for transpose in _half_fused(model, dtypes):
+        yield _guard(transpose, fresh, "crash on a Transpose that it cannot fuse into a MatMul")
 
 
-def _made_by(value: ir.Value | None, op: str) -> ir.Node | None:
+def _guard(node: ir.Node, fresh: Namer, danger: str) -> Change:
+    name, uses = fresh(name_of(node) + _SUFFIX), node.outputs[0].uses()
+    guard = ir.node("Concat", node.outputs, {"axis": 0}, name=name, metadata_props=scope_metadata(node))
+    guard.outputs[0].name = fresh(name_of(node.outputs[0]) + _SUFFIX)
+    node.append(guard)
+    for reader, index in uses:
+        reader.replace_input_with(index, guard.outputs[0])
+    return Change(name, True, f"Added, or ONNX Runtime would {danger}.")
+
+
+def _half_fused(model: ir.Model, dtypes: Mapping[ir.Value, ir.DataType]) -> list[ir.Node]:
+    suspects = [
+        (transpose, product)
+        for transpose, product in transposed_products(model)
+        if {dtypes.get(transpose.outputs[0]), dtypes.get(product.outputs[0])} != {ir.DataType.FLOAT}
+    ]
+    ranks = _ranks(model) if suspects else {}
+    found: dict[ir.Node, None] = {}
+    for transpose, product in suspects:
+        if {ranks.get(name_of(value)) for value in product.inputs if value} != {
+            len(transpose.attributes["perm"].value)
+        }:
+            found[transpose] = None
+    return list(found)
+
+
+def _ranks(model: ir.Model) -> dict[str, int]:
+    """By ONNX's own inference, which is what the runtime knows."""
+    try:
+        proto = onnx.shape_inference.infer_shapes(to_proto(model, Shelf().place))
+    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
+        return {}
+    graphs = [body for body in proto_bodies(proto) if isinstance(body, onnx.GraphProto)]
+    types = ((i.name, i.type.tensor_type) for graph in graphs for i in (*graph.input, *graph.value_info, *graph.output))
+    ranks = {name: len(type_.shape.dim) for name, type_ in types if type_.HasField("shape")}
+    return ranks | {weight.name: len(weight.dims) for graph in graphs for weight in graph.initializer}
+
+
+def _made_by(value: ir.Value | None, *ops: str) -> ir.Node | None:
     node = None if value is None else value.producer()
-    return node if node is not None and is_op(node, op) and node.inputs else None
+    return node if node is not None and is_op(node, *ops) and node.inputs else None
 
 
 def _casts_in_norm(value: ir.Value | None) -> list[ir.Node]:
