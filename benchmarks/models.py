@@ -30,8 +30,8 @@ def grid(side: int) -> onnx.ModelProto:
     return onnx.parser.parse_model(f"{_HEADER} g (float[4] x) => (float[4] t{side}_0) {{ {body} }}")
 
 
-def heavy(path: Path, layers: int = 32, width: int = 4096) -> Path:
-    """Over 2 GB of weights, in a file beside the model."""
+def heavy(path: Path, layers: int = 32, width: int = 4096, *, seeded: bool = False) -> Path:
+    """Over 2 GB of weights, in a file beside the model. They are zeros, which take no room, unless `seeded`."""
     body = " ".join(f'["/layer.{i}/MatMul"] t{i + 1} = MatMul (t{i}, w{i})' for i in range(layers))
     model = onnx.parser.parse_model(f"{_HEADER} g (float[N,{width}] t0) => (float[N,{width}] t{layers}) {{ {body} }}")
     size = 4 * width * width
@@ -42,6 +42,8 @@ def heavy(path: Path, layers: int = 32, width: int = 4096) -> Path:
             weight.external_data.add(key=key, value=str(value))
     with path.with_name("heavy.data").open("wb") as file:
         file.truncate(layers * size)
+        for i in range(layers * seeded):
+            (np.random.default_rng(i).standard_normal(width * width, np.float32) * width**-0.5).tofile(file)
     path.write_bytes(model.SerializeToString())
     return path
 

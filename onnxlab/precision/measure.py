@@ -1,13 +1,15 @@
 """How far one tensor is from another."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from onnxlab.graph.weights import Array
+
+_CHUNK = 2**16
 
 
 def is_float(array: Array) -> bool:
@@ -40,20 +42,50 @@ def relative_error(reference: Any, candidate: Any, unit: Array | None = None) ->
     size = a if unit is None else unit[np.isfinite(unit)].astype(wide)
     scale = float(np.abs(size).max(initial=0)) or 1.0  # Squares of float64 values can leave its range too.
     with np.errstate(over="ignore"):
-        return float(np.linalg.norm((b - a) / scale) / (np.linalg.norm(size / scale) or 1.0))
+        gap, size = (np.abs(values / scale) for values in (b - a, size))
+        return math.sqrt(dot(gap, gap)) / (math.sqrt(dot(size, size)) or 1.0)
 
 
-def quick_error(reference: Array, candidate: Array, unit: Array | None = None) -> float:
-    """`relative_error` to about five digits, several times as fast, for the many tensors inside a model."""
-    if reference.dtype == candidate.dtype == np.float32 and reference.shape == candidate.shape:
-        with np.errstate(all="ignore"):
-            a, difference = (reference if unit is None else unit).ravel(), (candidate - reference).ravel()
-            size, distance = float(a @ a), float(difference @ difference)
-        if 1e-16 < size < math.inf and distance < math.inf:
-            return math.sqrt(distance / size)
-        if not np.isfinite(candidate).all() and np.isfinite(reference).all():
-            return math.inf
-    return relative_error(reference, candidate, unit)
+def chunks(*arrays: Array) -> Iterator[list[Array]]:
+    """Pieces that stay in the processor's cache through several passes, and whose temporaries are small."""
+    flat = [array.reshape(-1) for array in arrays]
+    for start in range(0, flat[0].size, _CHUNK):
+        yield [array[start : start + _CHUNK] for array in flat]
+
+
+def dot(a: Array, b: Array) -> float:
+    """In float64 only where float32 would overflow or lose the result."""
+    if a.dtype == np.float32 and (1e-20 < abs(product := float(a.dot(b))) < math.inf or not a.any()):
+        return product
+    # For float64, BLAS starts threads that then spin, and take the cores from the runtime.
+    return float(np.einsum("i,i", a.astype(np.float64, copy=False), b.astype(np.float64, copy=False)))
+
+
+def quick_error(reference: Array, candidate: Array, unit: Array | None = None, norm: float | None = None) -> float:
+    """`relative_error` to about five digits, several times as fast, for the many tensors inside a model.
+
+    `norm` is that of the unit's finite values, if it is at hand.
+    """
+    unit = reference if unit is None else unit
+    if not (reference.dtype == candidate.dtype == unit.dtype == np.float32 and reference.shape == candidate.shape):
+        return relative_error(reference, candidate, unit)
+    distance = 0.0
+    with np.errstate(all="ignore"):
+        for a, b in chunks(reference, candidate):
+            if math.isinf(distance := distance + _squared_gap(a, b, b - a)):
+                return math.inf
+        if norm is None:
+            norm = math.sqrt(sum(dot(finite := a[np.isfinite(a)], finite) for (a,) in chunks(unit)))
+    return math.sqrt(distance) / (norm or 1.0)
+
+
+def _squared_gap(a: Array, b: Array, difference: Array) -> float:
+    if math.isfinite(squares := dot(difference, difference)):
+        return squares
+    finite = np.isfinite(a) & np.isfinite(b)
+    if not (finite | (a == b) | ((a != a) & (b != b))).all():
+        return math.inf
+    return dot(wide := b[finite].astype(np.float64) - a[finite], wide)
 
 
 @dataclass(frozen=True)
@@ -70,32 +102,35 @@ class Agreement:
     n_flushed: int = 0
 
 
-def agreement(reference: Array, candidate: Array, smallest_normal: float) -> Agreement:
-    error = quick_error(reference, candidate)
-    if not candidate.size or candidate.dtype.kind in "OUSc":
-        return Agreement(error)
-    wide: Any = np.float32 if reference.dtype == candidate.dtype == np.float32 else np.float64
-    a, b = reference.astype(wide, copy=False).ravel(), candidate.astype(wide, copy=False).ravel()
-    low, high, n_inf, n_nan = float(b.min()), float(b.max()), 0, 0
-    if not math.isfinite(high - low):
-        n_inf, n_nan = int(np.isinf(b).sum()), int(np.isnan(b).sum())
-        low, high = float(np.fmin.reduce(b)), float(np.fmax.reduce(b))
-    if reference.shape != candidate.shape:
-        return Agreement(error, min=low, max=high, n_inf=n_inf, n_nan=n_nan)
+def agreement(reference: Array, candidate: Array, smallest_normal: float, norm: float) -> Agreement:
+    """`norm` is that of the reference's finite values."""
+    if not candidate.size or candidate.dtype.kind in "OUSc" or reference.dtype.kind in "OUSc":
+        return Agreement(relative_error(reference, candidate))
+    is_quick, fits = reference.dtype == candidate.dtype == np.float32, reference.shape == candidate.shape
+    wide: Any = np.float32 if is_quick else np.float64
+    low = high = math.nan
+    distance = max_abs = ab = aa = bb = 0.0
+    n_inf = n_nan = n_flushed = 0
     with np.errstate(all="ignore"):
-        difference = np.abs(b - a)
-        max_abs = math.inf if error == math.inf else float(np.fmax.reduce(difference, initial=0))
-        cosine = math.nan if n_inf or n_nan else _cosine(a, b)
-    lost = np.abs(a[b == 0])
-    return Agreement(
-        error, max_abs, cosine, low, high, n_inf, n_nan, int(((lost > 0) & (lost < smallest_normal)).sum())
-    )
-
-
-def _cosine(a: Array, b: Array) -> float:
-    product, sizes = float(a @ b), float(a @ a) * float(b @ b)
-    if not 1e-32 < sizes < math.inf and a.dtype == np.float32:
-        return _cosine(a.astype(np.float64), b.astype(np.float64))
-    if not sizes:
-        return float(np.array_equal(a, b))
-    return float(np.clip(product / math.sqrt(sizes), -1, 1))
+        for pair in chunks(reference if fits else candidate, candidate):
+            a, b = (part.astype(wide, copy=False) for part in pair)
+            low, high = float(np.fmin.reduce(b, initial=low)), float(np.fmax.reduce(b, initial=high))
+            if not math.isfinite(own := dot(b, b)):
+                n_inf, n_nan = n_inf + np.count_nonzero(np.isinf(b)), n_nan + np.count_nonzero(b != b)
+            if np.count_nonzero(zero := b == 0):
+                n_flushed += np.count_nonzero(zero & (a != 0) & (np.abs(a) < smallest_normal))
+            if distance < math.inf:
+                distance += _squared_gap(a, b, difference := b - a)
+                max_abs = float(np.fmax.reduce(np.abs(difference, out=difference), initial=max_abs))
+                ab, bb = ab + dot(a, b), bb + own
+                aa += 0 if is_quick else dot(a, a)
+    if not fits:
+        return Agreement(math.inf, min=low, max=high, n_inf=int(n_inf), n_nan=int(n_nan))
+    error = math.sqrt(distance) / (norm or 1.0) if is_quick else relative_error(reference, candidate)
+    sizes = (norm if is_quick else math.sqrt(aa)) * math.sqrt(bb)
+    cosine = float(np.clip(ab / sizes, -1, 1)) if sizes else float(not distance)
+    if math.isinf(error):
+        max_abs = math.inf
+    if math.isinf(error) or n_inf or n_nan:
+        cosine = math.nan
+    return Agreement(error, max_abs, cosine, low, high, int(n_inf), int(n_nan), int(n_flushed))

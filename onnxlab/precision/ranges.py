@@ -1,5 +1,6 @@
 """How values fit into a narrow float type."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 import onnx_ir as ir
 
 from onnxlab.graph.weights import Array
-from onnxlab.precision.measure import is_float
+from onnxlab.precision.measure import chunks, dot, is_float
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Fit:
     """The smallest magnitude among them."""
     loss: float = 0.0
     """The relative error that rounding them causes."""
+    norm: float = 0.0
+    """That of the finite values."""
 
 
 class Format:
@@ -41,18 +44,24 @@ class Format:
     def fit(self, array: Any) -> Fit:
         if not isinstance(array, np.ndarray) or not is_float(array) or not array.size:
             return Fit()
-        size = np.abs(array.ravel() if array.itemsize >= 4 else array.ravel().astype(np.float32))
-        peak = float(size.max())
-        if not np.isfinite(peak):
-            size = size[np.isfinite(size)]
-            peak = float(size.max(initial=0))
-        n_over = int((size > self.max).sum()) if peak > self.max else 0
-        tiny = size[(size < self.smallest_normal) & (size > 0)].astype(np.float64)
-        if not tiny.size:
-            return Fit(array.size, peak, n_over)
-        rounded = np.rint(tiny / self.smallest) * self.smallest
-        loss = float(np.linalg.norm((rounded - tiny) / peak) / np.linalg.norm(size / peak))
-        return Fit(array.size, peak, n_over, tiny.size, int((rounded == 0).sum()), float(tiny.min()), loss)
+        peak = squares = lost = 0.0
+        n_over, n_tiny, n_zero, least = 0, 0, 0, math.inf
+        with np.errstate(all="ignore"):
+            for (part,) in chunks(array):
+                size = np.abs(part if part.itemsize >= 4 else part.astype(np.float32))
+                if not math.isfinite(most := float(size.max())):
+                    size = size[np.isfinite(size)]
+                    most = float(size.max(initial=0))
+                peak, squares = max(peak, most), squares + dot(size, size)
+                n_over += np.count_nonzero(size > self.max) if most > self.max else 0
+                if (small := size < self.smallest_normal).any() and (small := small & (size > 0)).any():
+                    tiny = size.compress(small).astype(np.float64)
+                    rounded = np.rint(tiny / self.smallest) * self.smallest
+                    n_tiny, n_zero = n_tiny + tiny.size, n_zero + np.count_nonzero(rounded == 0)
+                    least, lost = min(least, float(tiny.min())), lost + dot(rounded - tiny, rounded - tiny)
+        norm = math.sqrt(squares)
+        loss = math.sqrt(lost) / (norm or 1.0)
+        return Fit(array.size, peak, int(n_over), n_tiny, int(n_zero), least if n_tiny else 0.0, loss, norm)
 
     def spacing(self, value: float) -> float:
         """The distance between neighbouring numbers near `value`."""

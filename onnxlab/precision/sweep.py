@@ -8,11 +8,12 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
 from onnxlab.errors import RunError
-from onnxlab.graph.walk import is_op, name_of
+from onnxlab.graph.walk import constant_of, is_op, name_of, read_values
 from onnxlab.infer.type_text import LOW
 from onnxlab.precision.bench import Bench
 from onnxlab.precision.grids import Clipping, grid_of
@@ -24,7 +25,8 @@ from onnxlab.runtime.slices import Stepper
 from onnxlab.transforms.dequantize.forms import is_quantize
 
 _PIECE_BYTES = 2**26
-_PIECE_TENSORS = (8, 128)
+_PIECE_TENSORS = (2, 128)
+_SURPRISE = 4
 
 
 @dataclass(frozen=True)
@@ -53,29 +55,38 @@ def sweep(bench: Bench, step: Callable[[float], None]) -> tuple[dict[str, Row], 
     readers = Counter(name for pair in pairs for name in pair.sources)
     rows: dict[str, Row] = {}
     held: Values = {}
-    length, running = _PIECE_TENSORS[0], True
-    while piece := pairs[len(rows) : len(rows) + length]:
+    length, largest, running = _PIECE_TENSORS[0], 1, True
+    while piece := _light_enough(pairs[len(rows) : len(rows) + length]):
         step(len(rows) / len(pairs))
-        expected = reference.advance([pair.tensor for pair in piece])
+        held |= reference.advance([pair.tensor for pair in piece])
         try:
             found = candidate.advance([pair.twin for pair in piece]) if running else {}
         except RunError as failure:
             if not bench.judge.is_finding(failure, bench.candidate):
                 raise
             found, running = {}, False
-        held |= expected
         _measure(bench, piece, held, found, rows)
-        readers.subtract(name for pair in piece for name in pair.sources)
-        held = {name: value for name, value in held.items() if readers[name] > 0}
-        fitting = len(piece) * _PIECE_BYTES // max(1, sum(value.nbytes for value in expected.values()))
+        # Sizes are known only once the tensors exist, so the next piece is cut by those so far.
+        sizes = [held[pair.tensor].nbytes for pair in piece]
+        largest = max(largest, *sizes)
+        fitting = min(len(piece) * _PIECE_BYTES // max(1, sum(sizes)), _SURPRISE * _PIECE_BYTES // largest)
         length = max(_PIECE_TENSORS[0], min(fitting, 2 * length, _PIECE_TENSORS[1]))
+        readers.subtract(name for pair in piece for name in pair.sources)
+        held, found = {name: value for name, value in held.items() if readers[name] > 0}, {}
     return rows, reference.advance(judge.wanted), candidate.advance(judge.outputs) if running else {}
+
+
+def _light_enough(piece: list[Pair]) -> list[Pair]:
+    """As many as a session can hold the weights of, and at least one."""
+    tensors = ([constant_of(value) for node in pair.origin for value in read_values(node)] for pair in piece)
+    totals = accumulate(sum(tensor.nbytes for tensor in own if tensor is not None) for own in tensors)
+    return piece[: max(1, sum(total <= 2 * _PIECE_BYTES for total in totals))]
 
 
 def _measure(bench: Bench, piece: Sequence[Pair], expected: Values, found: Values, rows: dict[str, Row]) -> None:
     fits = {pair.tensor: bench.format.fit(expected[pair.tensor]) for pair in piece}
     alone = bench.isolated(piece, expected)
-    made = {name: quick_error(expected[name], value) for name, value in alone.items()}
+    made = {name: quick_error(expected[name], value, norm=fits[name].norm) for name, value in alone.items()}
 
     def is_cut_off(name: str) -> bool:
         fit = fits.get(name) or rows[name].fit
@@ -85,6 +96,7 @@ def _measure(bench: Bench, piece: Sequence[Pair], expected: Values, found: Value
     spared = bench.isolated(doubtful, expected, in_range=True) if doubtful else {}
     for pair in piece:
         name, suffered, gives_nan = pair.tensor, 0.0, False
+        norm, tiny = fits[name].norm, bench.format.smallest_normal
         own = spared.get(name, alone.get(name))
         if name in spared:
             made[name], suffered = quick_error(expected[name], spared[name]), quick_error(spared[name], alone[name])
@@ -93,9 +105,9 @@ def _measure(bench: Bench, piece: Sequence[Pair], expected: Values, found: Value
         rows[name] = Row(
             pair,
             fits[name],
-            Agreement(math.inf) if actual is None else agreement(expected[name], actual, bench.format.smallest_normal),
+            Agreement(math.inf) if actual is None else agreement(expected[name], actual, tiny, norm),
             made.get(name, math.nan),
-            math.nan if actual is None or own is None else quick_error(own, actual, expected[name]),
+            math.nan if actual is None or own is None else quick_error(own, actual, expected[name], norm),
             suffered,
             gives_nan,
             _clipping(bench, pair, expected) if pair.quantized else None,

@@ -1,12 +1,14 @@
 import math
 
 import numpy as np
+import onnx_ir as ir
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from onnxlab.precision.measure import quick_error, relative_error
+from onnxlab.precision.measure import agreement, quick_error, relative_error
+from onnxlab.precision.ranges import Format
 
 NAN, INF = math.nan, math.inf
 
@@ -32,3 +34,21 @@ def test_the_error_is_as_the_manual_defines_it(reference, candidate, error):
 @given(arrays(np.float32, (2, 6), elements=st.floats(width=32)))
 def test_the_quick_error_is_the_exact_one(pair):
     assert quick_error(*pair) == pytest.approx(relative_error(*pair), rel=1e-4, abs=1e-12)
+
+
+@given(arrays(np.float32, (2, 6), elements=st.floats(width=32)), st.sampled_from([1, 20_000]))
+def test_the_statistics_are_those_of_float64_however_the_values_fall_into_chunks(pair, repeats):
+    a, b = np.repeat(pair, repeats, axis=1)
+    half = Format(frozenset({ir.DataType.FLOAT16}))
+    fit = half.fit(a)
+    found = agreement(a, b, half.smallest_normal, fit.norm)
+    x, y = a.astype(np.float64), b.astype(np.float64)
+    sizes = np.abs(x[np.isfinite(x)])
+    assert found.error == pytest.approx(relative_error(a, b), rel=1e-3, abs=1e-12)
+    assert (found.n_inf, found.n_nan) == (np.isinf(y).sum(), np.isnan(y).sum())
+    assert found.n_flushed == ((y == 0) & (x != 0) & (np.abs(x) < 2**-14)).sum()
+    assert (fit.peak, fit.n_over) == (sizes.max(initial=0), (sizes > 65_504).sum())
+    assert fit.n_zero == ((sizes > 0) & (sizes <= 2**-25)).sum()
+    if np.isfinite(pair).all() and x.any() and y.any():
+        assert found.cosine == pytest.approx(x @ y / np.linalg.norm(x) / np.linalg.norm(y), abs=1e-3)
+        assert (found.min, found.max) == (y.min(), y.max())

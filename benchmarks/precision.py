@@ -1,0 +1,154 @@
+"""Time and peak memory of `compare`, beside Polygraphy, and whether its findings hold on published models.
+
+pip install polygraphy
+python -m benchmarks.precision [peer] [batch] [heavy] [kokoro] [planted] [int8]
+"""
+
+import multiprocessing
+import os
+import random
+import re
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stdout
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import onnxruntime as ort
+
+import onnxlab as ol
+from benchmarks.models import heavy
+from tests.support.planted import places, plant
+from tests.support.real import ADDRESSES, inputs_of
+
+Inputs = dict[str, np.ndarray]
+Work = Callable[[], str]
+
+
+def ours(reference: Path, candidate: Path, inputs: Inputs) -> Work:
+    import pandas  # noqa: F401  # Imports are not timed, on either side.
+
+    compare = ol.compare
+
+    def work() -> str:
+        report = compare(reference, candidate, inputs, progress=False)
+        return f"{len(report.tensors)} tensors, error {report.error:.2g}"
+
+    return work
+
+
+def polygraphy(reference: Path, candidate: Path, inputs: Inputs) -> Work:
+    """What `polygraphy run --onnxrt --onnx-outputs mark all` does, for two models."""
+    from polygraphy import constants
+    from polygraphy.backend.onnx import BytesFromOnnx, ModifyOutputs, OnnxFromPath
+    from polygraphy.backend.onnxrt import OnnxrtRunner, SessionFromOnnx
+    from polygraphy.comparator import Comparator, CompareFunc
+
+    def work() -> str:
+        marked = (ModifyOutputs(OnnxFromPath(str(path)), outputs=constants.MARK_ALL) for path in (reference, candidate))
+        runners = [OnnxrtRunner(SessionFromOnnx(BytesFromOnnx(model))) for model in marked]
+        with Path(os.devnull).open("w") as sink, redirect_stdout(sink):
+            results = Comparator.run(runners, data_loader=[inputs])
+            accuracy = Comparator.compare_accuracy(results, compare_func=CompareFunc.simple(rtol=1e-2, atol=1e-2))
+        return f"{len(next(iter(accuracy.values()))[0])} tensors"
+
+    return work
+
+
+def plain(reference: Path, candidate: Path, inputs: Inputs) -> Work:
+    return lambda: f"{len(ort.InferenceSession(reference).run(None, inputs))} output"
+
+
+def _measure(prepare: Callable[[], Work]) -> tuple[float, float, str]:
+    work = prepare()
+    start = time.perf_counter()
+    text = work()
+    # Linux's own high-water mark. That of `getrusage` is handed down from the parent.
+    peak = re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1]
+    return time.perf_counter() - start, int(peak) * 1024 / 1e9, text
+
+
+def measured(way: Callable[..., Work], *arguments: object, repeats: int = 1) -> tuple[float, float]:
+    """Median seconds and peak gigabytes, each run in a fresh process."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
+        times, peaks, texts = zip(*pool.map(_measure, [partial(way, *arguments)] * repeats), strict=True)
+    seconds, peak = statistics.median(times), statistics.median(peaks)
+    print(f"  {way.__name__}: {seconds:.1f} s, {peak:.2f} GB; {texts[0]}", flush=True)
+    return seconds, peak
+
+
+def files(model: ol.Model, folder: Path) -> tuple[Path, Path]:
+    return model.save(folder / "model.onnx"), model.cast("float16").save(folder / "half.onnx")
+
+
+def peer(folder: Path) -> None:
+    job = *files(ol.load(ADDRESSES["minilm"]), folder), inputs_of("minilm")
+    own, other = measured(ours, *job, repeats=3), measured(polygraphy, *job)
+    print(f"  {other[0] / own[0]:.1f} times as fast, in {own[1] / other[1]:.2f} of the memory")
+
+
+def batch(folder: Path) -> None:
+    inputs = {name: np.tile(value, (10, 1)) for name, value in inputs_of("minilm").items()}
+    job = *files(ol.load(ADDRESSES["minilm"]), folder), inputs
+    measured(ours, *job), measured(plain, *job)
+
+
+def over_two_gigabytes(folder: Path) -> None:
+    source = heavy(folder / "heavy.onnx", layers=36, seeded=True)
+    half = ol.load(source).cast("float16").save(folder / "half.onnx", external_data=True)
+    job = source, half, {"t0": np.random.default_rng(0).normal(size=(8, 4096)).astype(np.float32)}
+    measured(ours, *job), measured(plain, *job)
+
+
+def kokoro(folder: Path) -> None:
+    job = *files(ol.load(ADDRESSES["kokoro"]), folder), inputs_of("kokoro")
+    measured(ours, *job), measured(plain, *job)
+
+
+def planted(folder: Path, trials: int = 40) -> None:
+    model, first = ol.load(ADDRESSES["minilm"]), 0
+    inputs = {name: value[:2, 68:116] for name, value in inputs_of("minilm").items()}
+    for index, node in enumerate(random.Random(0).sample(places(model), trials)):
+        kind = ("overflow", "underflow")[index % 2]
+        faulty, place = plant(model, node, kind, inputs)
+        report = ol.compare(faulty, faulty.cast("float16"), inputs, progress=False)
+        if report.culprits and report.culprits[0].node in place and report.culprits[0].kind == kind:
+            first += 1
+        else:
+            print(f"  missed {kind} at {node}: {report!r}", flush=True)
+    print(f"  {first} of {trials} planted faults come first, with their kind")
+
+
+def int8(folder: Path, layers: int = 5) -> None:
+    model, inputs = ol.load(ADDRESSES["minilm"]), inputs_of("minilm")
+    twin = ol.load(ADDRESSES["minilm"].replace("model.onnx", "model_quantized.onnx"))
+    expected = model.run(inputs)["last_hidden_state"]
+
+    def error_without(nodes: list[str]) -> float:
+        session = ort.InferenceSession(twin.dequantize(nodes, reference=model).to_proto().SerializeToString())
+        return float(np.linalg.norm(session.run(None, inputs)[0] - expected) / np.linalg.norm(expected))
+
+    report = ol.compare(model, twin, inputs, progress=False)
+    ranked = [culprit.node for culprit in report.culprits]
+    every = [*(node.name for node in twin.select(op="MatMulInteger")), *(n for n in ranked if n.endswith("Gather"))]
+    print(f"  error {report.error:.3f}, {len(ranked)} findings")
+    print(f"  with the first {layers} in float: {error_without(ranked[:layers]):.3f}")
+    chance = [error_without(random.Random(seed).sample(every, layers)) for seed in range(10)]
+    print(f"  with {layers} at random, ten times: {min(chance):.3f} to {max(chance):.3f}")
+    alone = [error_without([other for other in every if other != node]) for node in ranked]
+    agreement = np.corrcoef(range(len(ranked)), np.argsort(np.argsort(alone)[::-1]))[0, 1]
+    print(f"  rank correlation with the error of each layer quantized alone: {agreement:.3f}")
+
+
+PARTS = {"peer": peer, "batch": batch, "heavy": over_two_gigabytes, "kokoro": kokoro, "planted": planted, "int8": int8}
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or PARTS:
+        print(part, flush=True)
+        with tempfile.TemporaryDirectory() as place:
+            PARTS[part](Path(place))
