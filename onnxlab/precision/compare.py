@@ -1,11 +1,12 @@
 """Compare two versions of a model."""
 
+from concurrent.futures import Executor
 from contextlib import suppress
 
 import onnx_ir as ir
 
 from onnxlab.draw.numbers import count
-from onnxlab.errors import RunError
+from onnxlab.errors import InputError, RunError
 from onnxlab.model import Source, load
 from onnxlab.precision.bench import Bench
 from onnxlab.precision.caveats import caveats
@@ -33,6 +34,7 @@ def compare(
     reference_device: DeviceSpec = "cpu",
     tolerance: float = 1e-2,
     metric: Metric | None = None,
+    executor: Executor | None = None,
     optimize: bool = True,
     reference_optimize: bool = True,
     progress: Progress | bool = True,
@@ -47,10 +49,16 @@ def compare(
         reference_device: Where the reference runs.
         tolerance: The largest error that is `ok`.
         metric: Replaces the relative error: `metric(reference_outputs, candidate_outputs)`, lower is better.
+        executor: Runs the samples on its workers. The worst one is then examined here.
         optimize: Whether ONNX Runtime's optimizer may rewrite the candidate.
         reference_optimize: The same for the reference. With `False`, one model twice shows what the optimizer does.
         progress: `False` for no bar, or a function that takes the fraction done and a text.
     """
+    if executor is not None and not isinstance(executor, Executor):
+        raise InputError(
+            f"`executor` is a {type(executor).__name__}, and must be a concurrent.futures.Executor. "
+            "For Dask, pass client.get_executor()."
+        )
     reference, candidate = load(reference), load(candidate)
     target = find_device(device)
     with reporting(progress) as report:
@@ -59,7 +67,7 @@ def compare(
             reference._ir, inputs, find_device(reference_device), tolerance, metric, optimizer=reference_optimize
         )
         program = Program(candidate._ir, target, comparable=True, optimizer=optimize)
-        verdict = judge.verdict(candidate._ir, program, stage(report, 0.05, 0.15, "Running both models"))
+        verdict = judge.verdict(candidate._ir, program, stage(report, 0.05, 0.15, "Running both models"), executor)
         limits = list(caveats(judge, verdict.sample, candidate._ir, program))
         judge.release()
         samples, judge = judge.samples, judge.only(verdict.sample)

@@ -2,7 +2,9 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
+from concurrent.futures import Executor
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,11 +17,11 @@ from onnxlab.graph.walk import fed_inputs, is_op, name_of
 from onnxlab.graph.weights import Array
 from onnxlab.precision.measure import is_float, relative_error
 from onnxlab.precision.samples import Inputs, Samples
+from onnxlab.precision.workers import Outcome, Side, attempt, outcomes
 from onnxlab.runtime.devices import Device
 from onnxlab.runtime.failures import OutOfMemoryError
-from onnxlab.runtime.inputs import prepare
 from onnxlab.runtime.program import Program
-from onnxlab.runtime.session import Session, Values
+from onnxlab.runtime.session import Session, Values, size_of
 
 Metric = Callable[[Mapping[str, Any], Mapping[str, Any]], float]
 """Takes the reference's outputs and the candidate's, by name. Lower is better."""
@@ -84,30 +86,46 @@ class Judge:
         if index in self._remembered:
             return self._remembered[index]
         values = self._session.run(self.samples[index])
-        size = sum(np.asarray(item).nbytes for v in values.values() for item in (v if isinstance(v, list) else [v]))
-        if size * len(self.samples) < _REMEMBERED_BYTES:
+        if len(self.samples) == 1 or size_of(values) * len(self.samples) < _REMEMBERED_BYTES:
             self._remembered[index] = values
         return values
 
-    def verdict(self, model: ir.Model, program: Program, step: Callable[[float], None] | None = None) -> Verdict:
+    def verdict(
+        self,
+        model: ir.Model,
+        program: Program,
+        step: Callable[[float], None] = lambda _: None,
+        executor: Executor | None = None,
+    ) -> Verdict:
         """The worst error of `model` over the samples, from runs with the optimizer on, as in production."""
         self.check_interface(model)
-        session, worst = program.session(self.outputs), None
-        for index in range(len(self.samples)):
-            if step is not None:
-                step(index / len(self.samples))
-            expected = self.expected(index)
-            try:
-                found = session.run(prepare(model, self.samples[index]))
-                verdict = Verdict(self.error(expected, found), index, self._symptom(expected, found))
-            except RunError as failure:  # A size that became NaN, say. That is a finding, and no reason to stop.
-                if not self.is_finding(failure, program):
-                    raise
-                verdict = Verdict(math.inf, index, f"The candidate does not run to its end. {failure}")
-            if worst is None or verdict.error > worst.error:
-                worst = verdict
+        if executor is None or len(self.samples) == 1:
+            runs = self._outcomes(model, program)
+        else:
+            sides = Side(self.model, self.program, self.wanted), Side(model, program, self.outputs)
+            runs = outcomes(executor, *sides, self.samples)
+        worst = None
+        with closing(runs):
+            for done, (index, (expected, found)) in enumerate(runs, 1):
+                if not isinstance(found, RunError):
+                    verdict = Verdict(self.error(expected, found), index, self._symptom(expected, found))
+                elif self.is_finding(found, program):  # A size that became NaN, say. That is no reason to stop.
+                    verdict = Verdict(math.inf, index, f"The candidate does not run to its end. {found}")
+                else:
+                    raise found
+                worst = max(worst or verdict, verdict, key=lambda each: (each.error, -each.sample))
+                step(done / len(self.samples))
         assert worst is not None
         return worst
+
+    def _outcomes(self, model: ir.Model, program: Program) -> Generator[tuple[int, Outcome], None, None]:
+        expected = self.expected(0)
+        if len(self.samples) == 1:  # Only one model's weights need be loaded at a time.
+            self.release()
+        session = program.session(self.outputs)
+        for index in range(len(self.samples)):
+            expected = self.expected(index) if index else expected
+            yield index, (expected, attempt(model, session, self.samples[index]))
 
     def is_finding(self, failure: RunError, program: Program) -> bool:
         """Memory that sufficed for the reference points to a size gone wrong. Another device may just have less."""

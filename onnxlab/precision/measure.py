@@ -53,6 +53,10 @@ def chunks(*arrays: Array) -> Iterator[list[Array]]:
         yield [array[start : start + _CHUNK] for array in flat]
 
 
+def tally(mask: Array) -> int:
+    return int(np.count_nonzero(mask))
+
+
 def dot(a: Array, b: Array) -> float:
     """In float64 only where float32 would overflow or lose the result."""
     if a.dtype == np.float32 and (1e-20 < abs(product := float(a.dot(b))) < math.inf or not a.any()):
@@ -116,16 +120,16 @@ def agreement(reference: Array, candidate: Array, smallest_normal: float, norm: 
             a, b = (part.astype(wide, copy=False) for part in pair)
             low, high = float(np.fmin.reduce(b, initial=low)), float(np.fmax.reduce(b, initial=high))
             if not math.isfinite(own := dot(b, b)):
-                n_inf, n_nan = n_inf + np.count_nonzero(np.isinf(b)), n_nan + np.count_nonzero(b != b)
-            if np.count_nonzero(zero := b == 0):
-                n_flushed += np.count_nonzero(zero & (a != 0) & (np.abs(a) < smallest_normal))
+                n_inf, n_nan = n_inf + tally(np.isinf(b)), n_nan + tally(b != b)
+            if tally(zero := b == 0):
+                n_flushed += tally(zero & (a != 0) & (np.abs(a) < smallest_normal))
             if distance < math.inf:
                 distance += _squared_gap(a, b, difference := b - a)
                 max_abs = float(np.fmax.reduce(np.abs(difference, out=difference), initial=max_abs))
                 ab, bb = ab + dot(a, b), bb + own
                 aa += 0 if is_quick else dot(a, a)
     if not fits:
-        return Agreement(math.inf, min=low, max=high, n_inf=int(n_inf), n_nan=int(n_nan))
+        return Agreement(math.inf, min=low, max=high, n_inf=n_inf, n_nan=n_nan)
     error = math.sqrt(distance) / (norm or 1.0) if is_quick else relative_error(reference, candidate)
     sizes = (norm if is_quick else math.sqrt(aa)) * math.sqrt(bb)
     cosine = float(np.clip(ab / sizes, -1, 1)) if sizes else float(not distance)
@@ -133,4 +137,4 @@ def agreement(reference: Array, candidate: Array, smallest_normal: float, norm: 
         max_abs = math.inf
     if math.isinf(error) or n_inf or n_nan:
         cosine = math.nan
-    return Agreement(error, max_abs, cosine, low, high, int(n_inf), int(n_nan), int(n_flushed))
+    return Agreement(error, max_abs, cosine, low, high, n_inf, n_nan, n_flushed)

@@ -9,7 +9,7 @@ import numpy as np
 import onnx_ir as ir
 
 from onnxlab.graph.weights import Array
-from onnxlab.precision.measure import chunks, dot, is_float
+from onnxlab.precision.measure import chunks, dot, is_float, tally
 
 
 @dataclass(frozen=True)
@@ -53,15 +53,15 @@ class Format:
                     size = size[np.isfinite(size)]
                     most = float(size.max(initial=0))
                 peak, squares = max(peak, most), squares + dot(size, size)
-                n_over += np.count_nonzero(size > self.max) if most > self.max else 0
+                n_over += tally(size > self.max) if most > self.max else 0
                 if (small := size < self.smallest_normal).any() and (small := small & (size > 0)).any():
                     tiny = size.compress(small).astype(np.float64)
                     rounded = np.rint(tiny / self.smallest) * self.smallest
-                    n_tiny, n_zero = n_tiny + tiny.size, n_zero + np.count_nonzero(rounded == 0)
+                    n_tiny, n_zero = n_tiny + tiny.size, n_zero + tally(rounded == 0)
                     least, lost = min(least, float(tiny.min())), lost + dot(rounded - tiny, rounded - tiny)
         norm = math.sqrt(squares)
         loss = math.sqrt(lost) / (norm or 1.0)
-        return Fit(array.size, peak, int(n_over), n_tiny, int(n_zero), least if n_tiny else 0.0, loss, norm)
+        return Fit(array.size, peak, n_over, n_tiny, n_zero, least if n_tiny else 0.0, loss, norm)
 
     def spacing(self, value: float) -> float:
         """The distance between neighbouring numbers near `value`."""

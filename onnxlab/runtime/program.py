@@ -9,6 +9,7 @@ import onnx_ir as ir
 from onnx_ir.passes.common import InlinePass
 
 from onnxlab.errors import RunError
+from onnxlab.graph.bulk import in_bulk
 from onnxlab.graph.copy import working_copy
 from onnxlab.graph.proto import to_proto
 from onnxlab.graph.walk import defined_values, name_of, read_values
@@ -31,6 +32,7 @@ class Program:
     Without `optimizer`, ONNX Runtime changes nothing in the graph.
     """
 
+    @in_bulk()
     def __init__(
         self,
         model: ir.Model,

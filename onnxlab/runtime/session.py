@@ -90,6 +90,11 @@ class Session:
         return run_failure(error, self._device)
 
 
+def size_of(values: Mapping[str, Any]) -> int:
+    """In bytes."""
+    return sum(np.asarray(item).nbytes for v in values.values() for item in (v if isinstance(v, list) else [v]))
+
+
 def _numpy_dtype(type_: onnx.TypeProto) -> np.dtype[Any] | None:
     while (kind := type_.WhichOneof("value")) in ("sequence_type", "optional_type"):
         type_ = getattr(type_, kind).elem_type
