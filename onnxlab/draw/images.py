@@ -1,7 +1,7 @@
 """Tensors as images."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,6 +9,14 @@ from matplotlib.figure import Figure
 
 from onnxlab.draw.numbers import amount
 from onnxlab.graph.weights import Array
+
+
+def png_of(plot: Callable[[Axes], object]) -> bytes:
+    """A chart for a narrow panel."""
+    figure = Figure(figsize=(4.6, 3.2), dpi=160, layout="constrained")
+    plot(figure.subplots())
+    figure.savefig(png := io.BytesIO(), format="png")
+    return png.getvalue()
 
 
 def as_image(array: Array) -> bytes:

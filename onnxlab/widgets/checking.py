@@ -1,4 +1,4 @@
-"""The buttons that measure a model against its reference and mend it: Compare, Keep and Autocast."""
+"""The buttons that measure a model against its reference and mend it: Compare and Keep."""
 
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
@@ -11,19 +11,17 @@ from onnxlab.draw.markup import aside, first, line, page, tag
 from onnxlab.draw.numbers import count
 from onnxlab.draw.pages import finding
 from onnxlab.errors import InputError
-from onnxlab.fixing.autocast import autocast
 from onnxlab.graph.selection import Selection
 from onnxlab.precision.compare import compare
+from onnxlab.precision.findings import Culprit
 from onnxlab.precision.report import Report
 from onnxlab.runtime.progress import Progress
-from onnxlab.transforms.resizes import RESIZE_OPS
 from onnxlab.widgets.conditions import Conditions
 from onnxlab.widgets.controls import button, picture, row
 from onnxlab.widgets.history import History, Version, narrow_type
 from onnxlab.widgets.jobs import Jobs
-from onnxlab.widgets.report_view import Commands, ReportView, scope_bars
+from onnxlab.widgets.report_view import INTEGER_KINDS, Commands, ReportView, scope_bars
 from onnxlab.widgets.saving import save_form, stem_of
-from onnxlab.widgets.steps import Step
 
 
 class Screen(Protocol):
@@ -75,7 +73,7 @@ class Checks:
             return
         commands = Commands(
             reveal=partial(setattr, self._screen, "selection"),
-            keep=self._keep if narrow_type(version.model) else None,
+            keep=self._keep if narrow_type(version.model) or self._history.is_quantized_twin else None,
             values=partial(self._values, report),
             scopes=partial(self._scopes, report),
             save=partial(self._save, report),
@@ -109,33 +107,16 @@ class Checks:
         form = save_form(f"{stem_of(self._history)}.report.html", hint, write)
         self._panel.show("Save the report", *form, *self._back())
 
-    def _keep(self, nodes: Sequence[str]) -> None:
+    def _keep(self, culprits: Sequence[Culprit]) -> None:
         def work(progress: Progress) -> None:
-            version = self._history.keeping(nodes)
+            if names := [culprit.node for culprit in culprits if culprit.kind in INTEGER_KINDS]:
+                version = self._history.current.then(self._history.dequantizing(names))
+            else:
+                names = list(dict.fromkeys(node for culprit in culprits for node in culprit.keep))
+                version = self._history.keeping(names)
             losses = self._history.losses(version)
             self._screen._commit(version, progress)
-            names = list(dict.fromkeys(nodes))
             done = line(tag("b", f"{count(len(names), 'node')} kept in float32. "), "Compare again to prove it.")
             self._panel.show("Changed", page(done, map(finding, losses), aside(first(names, 8))))
 
-        self._start("Casting again", work)
-
-    def autocast(self, dtype: str) -> None:
-        def work(progress: Progress) -> None:
-            start = self._history.uncast()
-            widened = any(step.method == "cast_resize_io" for step in self._history.current.steps)
-            fix = autocast(
-                start.model,
-                self._conditions.inputs(start.model),
-                dtype=dtype,
-                device=self._conditions.device,
-                tolerance=self._tolerance,
-                keep=start.model.select(op=RESIZE_OPS) if widened else None,
-                progress=progress,
-            )
-            version = Version(fix.model, Step("cast", (dtype,)).keeping(fix.kept).fitted(start.model), start)
-            notes = page(map(finding, self._history.losses(version)), map(aside, self._conditions.notes))
-            self._screen._commit(version, progress)
-            self._panel.show("Autocast", fix._repr_html_(), notes)
-
-        self._start("Searching for a fix", work)
+        self._start("Mending", work)

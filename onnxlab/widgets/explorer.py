@@ -24,6 +24,7 @@ from onnxlab.runtime.devices import DeviceSpec
 from onnxlab.runtime.progress import Progress
 from onnxlab.widgets import still
 from onnxlab.widgets.actions import Actions
+from onnxlab.widgets.autocasting import Autocasts
 from onnxlab.widgets.checking import Checks
 from onnxlab.widgets.conditions import Conditions
 from onnxlab.widgets.controls import text
@@ -60,7 +61,8 @@ class Explorer(w.VBox):  # type: ignore[misc]  # ipywidgets has no types.
         self._actions = Actions(self._history, self, self._jobs, self._conditions)
         self._checks = Checks(self._history, self, self._jobs, self._conditions, tolerance)
         self._runs = Runs(self._history, self, self._jobs, self._conditions)
-        self._toolbar = Toolbar(self._actions, self._checks, self._runs)
+        autocasts = Autocasts(self._history, self, self._jobs, self._conditions, tolerance)
+        self._toolbar = Toolbar(self._actions, self._checks, autocasts, self._runs)
         self._status = StatusBar(self._actions, self._runs)
         self._depiction = depiction = Depiction(self._history.current)
         self._view = View(depiction.network, depiction.overlays, depiction.first_colouring, depiction.type_of)

@@ -4,9 +4,11 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from onnxlab.draw.markup import first
+from onnxlab.graph.walk import all_nodes
 from onnxlab.model import Model
 from onnxlab.precision.report import Report
 from onnxlab.runtime.profiling import Profile
+from onnxlab.transforms.dequantize.forms import is_quantized
 from onnxlab.widgets.steps import NARROW, Step
 
 
@@ -116,6 +118,15 @@ class History:
         # The model was narrow when it was opened, so only the reference has the weights.
         cast = Step("cast", (narrow_type(self.current.model) or NARROW[0],))
         return Version(self.reference).then(cast.keeping(nodes))
+
+    @property
+    def is_quantized_twin(self) -> bool:
+        """Whether the current model is quantized, and the reference is not."""
+        sides = [any(map(is_quantized, all_nodes(model._ir))) for model in (self.current.model, self.reference)]
+        return sides == [True, False]
+
+    def dequantizing(self, nodes: Collection[str]) -> Step:
+        return Step("dequantize", options={"nodes": tuple(nodes)}, reference=self.reference)
 
     def losses(self, version: Version) -> list[str]:
         """A warning, if `version` starts from another model than the current one does."""

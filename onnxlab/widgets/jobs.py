@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import ipywidgets as w
 
 from onnxlab.runtime.progress import Progress
+from onnxlab.runtime.stopping import StoppedError
 from onnxlab.widgets.panel import Panel
 from onnxlab.widgets.worker import Worker
 
@@ -17,13 +18,24 @@ class Jobs:
         self.worker = Worker(self.panel.advance)
 
     def start(
-        self, doing: str, work: Callable[[Progress], None], retry: Callable[[], Parts] = tuple, *, stays: bool = False
+        self,
+        doing: str,
+        work: Callable[[Progress], None],
+        retry: Callable[[], Parts] = tuple,
+        *,
+        stays: bool = False,
+        hurry: Callable[[], None] | None = None,
     ) -> None:
-        """`retry` makes the controls to show below a failure. A diff on the graph ends, unless it `stays`."""
+        """`retry` makes the controls to show below a failure. A diff on the graph ends, unless it `stays`.
+
+        `hurry` asks the work for what it has so far.
+        """
 
         def job(progress: Progress) -> None:
             try:
                 work(progress)
+            except KeyboardInterrupt:
+                self.panel.fail(StoppedError())
             except Exception as error:  # Anything else would vanish with the thread.
                 self.panel.fail(error, *retry())
             finally:
@@ -33,5 +45,5 @@ class Jobs:
         if not self.busy:  # A second click can be on its way before the buttons are disabled.
             self.busy = True
             self._on_busy()
-            self.panel.begin(doing, self.worker.stop, self.panel.take_leave() if stays else None)
+            self.panel.begin(doing, self.worker.stop, hurry, self.panel.take_leave() if stays else None)
             self.worker.start(job)

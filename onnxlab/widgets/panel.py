@@ -33,7 +33,9 @@ class Panel:
         leave, self._leave = self._leave, None
         return leave
 
-    def begin(self, doing: str, stop: Callable[[], None], leave: Callable[[], None] | None = None) -> None:
+    def begin(
+        self, doing: str, stop: Callable[[], None], hurry: Callable[[], None] | None, leave: Callable[[], None] | None
+    ) -> None:
         def press() -> None:
             stop()
             halt.disabled, halt.description = True, "Stopping"
@@ -43,7 +45,8 @@ class Panel:
             text(page(line(doing))),
         )
         halt = button("Stop", "Stop, and leave the model as it is", press)
-        self._set(self._doing, row(self._bar, halt).add_class("onnxlab-progress"))
+        early = [] if hurry is None else [button("Finish now", "Take the best result so far", hurry)]
+        self._set(self._doing, row(self._bar, *early, halt).add_class("onnxlab-progress"))
         self._leave = leave
 
     def advance(self, fraction: float, doing: str) -> None:

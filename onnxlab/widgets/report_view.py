@@ -10,19 +10,21 @@ import ipywidgets as w
 from onnxlab.draw.markup import Html, aside, first, heading, line, page, tag
 from onnxlab.draw.numbers import count
 from onnxlab.draw.pages import finding, verdict
+from onnxlab.precision.findings import Culprit
 from onnxlab.precision.report import Report
 from onnxlab.precision.shares import divide
 from onnxlab.widgets.controls import button, row, text
 from onnxlab.widgets.depth_view import depth_chart
 from onnxlab.widgets.links import node_link, share_bar
 
+INTEGER_KINDS = ("quantization", "clipping")
 _MOST_RISKS, _MOST_BARS = 5, 16
 
 
 class Commands(NamedTuple):
     reveal: Callable[[str], None]
-    keep: Callable[[Sequence[str]], None] | None
-    """`None` for a model that no cast can mend."""
+    keep: Callable[[Sequence[Culprit]], None] | None
+    """`None` for a model that is neither cast nor quantized."""
     values: Callable[[str], None]
     scopes: Callable[[], None]
     save: Callable[[], None]
@@ -58,18 +60,17 @@ class ReportView:
 
     def _cards(self) -> Iterator[w.Widget | str]:
         culprits, (reveal, keep, values, *_) = self._report.culprits, self._commands
-        mendable = [
-            culprit for culprit in culprits if culprit.kind not in ("quantization", "clipping") and culprit.keep
-        ]
+        mendable = [culprit for culprit in culprits if culprit.keep or culprit.kind in INTEGER_KINDS]
         if len(culprits) > 1:
-            nodes = [node for culprit in mendable for node in culprit.keep]
-            every = [button("Mend all", "Keep what each finding needs", partial(keep, nodes))] if keep and nodes else []
-            yield row(text(page(tag("b", count(len(culprits), "finding")))), *every)
+            tally = text(page(tag("b", count(len(culprits), "finding"))))
+            tip = "Keep what each of the findings needs"
+            yield row(tally, button("Mend all", tip, partial(keep, mendable))) if keep and mendable else tally
         for culprit in culprits:
             buttons = [button("Show", "Select this node", partial(reveal, culprit.node))]
             if keep is not None and culprit in mendable:
                 tip = f"Cast again, without {count(len(culprit.keep), 'node')}: {first(culprit.keep, 6)}"
-                buttons.insert(0, button("Keep in float32", tip, partial(keep, culprit.keep), "primary"))
+                tip = "Dequantize this layer" if culprit.kind in INTEGER_KINDS else tip
+                buttons.insert(0, button("Keep in float32", tip, partial(keep, [culprit]), "primary"))
             if culprit.node in self._measured:
                 buttons.append(button("Values", "Draw its result in both models", partial(values, culprit.node)))
             yield from (page(finding(culprit.message)), row(*buttons))

@@ -21,6 +21,8 @@ class Step:
     options: Mapping[str, Any] = field(default_factory=dict)
     source: str = ""
     """For `edit`, the definition of its function, as the user typed it."""
+    reference: Model | None = None
+    """For `dequantize`, the model with the float weights."""
 
     @property
     def is_cast(self) -> bool:
@@ -41,7 +43,8 @@ class Step:
             scope: dict[str, Any] = {}
             exec(compile(self.source, "<edit>", "exec"), scope)
             return model.edit(scope["edit"])
-        result: Model = getattr(model, self.method)(*self.arguments, **self.options)
+        extra = {} if self.reference is None else {"reference": self.reference}
+        result: Model = getattr(model, self.method)(*self.arguments, **self.options, **extra)
         return result
 
     def keeping(self, names: Collection[str]) -> "Step":
@@ -64,21 +67,24 @@ class Step:
             return repr(list(value) if isinstance(value, tuple) else value)
 
         parts = [*map(repr, self.arguments), *(f"{key}={literal(value)}" for key, value in self.options.items())]
-        if len(call := f"model = model.{self.method}({', '.join(parts)})") <= _LINE:
+        extra = ["reference=reference"] * (self.reference is not None)
+        if len(call := f"model = model.{self.method}({', '.join(parts + extra)})") <= _LINE:
             return [call]
         lines = [f"{argument!r}," for argument in self.arguments]
         for key, value in self.options.items():
             is_list = isinstance(value, tuple)
             lines += [f"{key}=[", *(f"    {name!r}," for name in value), "],"] if is_list else [f"{key}={value!r},"]
-        return [f"model = model.{self.method}(", *(f"    {line}" for line in lines), ")"]
+        return [f"model = model.{self.method}(", *(f"    {line}" for line in lines + extra), ")"]
 
 
 def source_code(steps: Sequence[Step], start: Model | None) -> str:
     """The definition of `rebuild`. `start` is the model that the steps begin with, if it is not the one opened."""
     head, body = ["def rebuild(model):"], []
-    if start is not None and start._origin is not None:
-        head, body = ["import onnxlab as ol", "", "", *head], [f"model = ol.load({start._origin!r})"]
-    elif start is not None:
-        head, body = ["def rebuild(model, reference):"], ["model = reference"]
+    other = start or next((step.reference for step in reversed(steps) if step.reference is not None), None)
+    name = "reference" if start is None else "model"
+    if other is not None and other._origin is not None:
+        head, body = ["import onnxlab as ol", "", "", *head], [f"{name} = ol.load({other._origin!r})"]
+    elif other is not None:
+        head, body = ["def rebuild(model, reference):"], ["model = reference"] * (start is not None)
     body += [line for step in steps for line in step.lines()]
     return "\n".join([*head, *(f"    {line}" for line in (*body, "return model")), ""])

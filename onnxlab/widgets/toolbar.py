@@ -7,6 +7,7 @@ from onnxlab.graph.selection import Selection
 from onnxlab.model import Model
 from onnxlab.transforms.resizes import RESIZE_OPS
 from onnxlab.widgets.actions import Actions
+from onnxlab.widgets.autocasting import Autocasts
 from onnxlab.widgets.checking import Checks
 from onnxlab.widgets.controls import button, row
 from onnxlab.widgets.history import History
@@ -15,8 +16,8 @@ from onnxlab.widgets.steps import NARROW, Step
 
 
 class Toolbar:
-    def __init__(self, commands: Actions, checks: Checks, runs: Runs) -> None:
-        self._commands, self._checks = commands, checks
+    def __init__(self, commands: Actions, checks: Checks, autocasts: Autocasts, runs: Runs) -> None:
+        self._commands, self._autocasts = commands, autocasts
         self._chosen: tuple[str, ...] = ()
         self._dtype = w.Dropdown(
             options=[*NARROW, "float32", "float64"], tooltip="The type to cast to", layout={"width": "auto"}
@@ -82,4 +83,4 @@ class Toolbar:
         self._commands.change(Step("cast", (self._dtype.value,), {"nodes": self._chosen} if self._chosen else {}))
 
     def _press_autocast(self) -> None:
-        self._checks.autocast(self._dtype.value if self._dtype.value in NARROW else NARROW[0])
+        self._autocasts.start(self._dtype.value if self._dtype.value in NARROW else NARROW[0])

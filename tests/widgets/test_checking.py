@@ -1,11 +1,15 @@
 """A comparison's pictures in the explorer."""
 
+import itertools
+
 import ipywidgets as w
 import networkx as nx
 import pytest
+from onnxruntime.quantization import quantize_dynamic
 
 import onnxlab as ol
-from tests.support.widgets import button, fields, parts, press, shown, tell
+from tests.support.models import distance, in_runtime
+from tests.support.widgets import assert_code_rebuilds, button, fields, parts, press, shown, tell
 
 CULPRIT = "/attention_norm/Pow"
 
@@ -55,3 +59,32 @@ def test_scopes_and_the_report_s_file(lab, tmp_path):
     fields(lab, w.Text)[0].value = str(tmp_path / "report.html")
     press(lab, "Write file")
     assert CULPRIT in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize("way", [("Compare", "Mend all"), ("Autocast",)])
+def test_a_quantized_model_is_mended_by_dequantizing(way, block, tmp_path):
+    quantize_dynamic(block.model.to_proto(), tmp_path / "int8.onnx")
+    lab = ol.explore(int8 := ol.load(tmp_path / "int8.onnx"), block.inputs, tolerance=2e-3)
+    lab.reference = block.model
+    press(lab, *way)
+    expected, before, after = (in_runtime(model, block.inputs)[0] for model in (block.model, int8, lab.model))
+    assert distance(expected, after) < distance(expected, before) / 2
+    assert_code_rebuilds(lab, int8, block.model)
+
+
+def test_another_of_autocast_s_points_can_be_taken(block):
+    lab = ol.explore(*block, tolerance=3e-4)
+    press(lab, "Autocast")
+    fields(lab, w.Dropdown)[-1].index = len(fields(lab, w.Dropdown)[-1].options) - 1
+    press(lab, "Take it")
+    assert "Not OK" in shown(lab)
+    assert_code_rebuilds(lab, block.model)
+
+
+@pytest.mark.parametrize("reports", [0, 2, 4])
+def test_autocast_can_finish_early(reports, block):
+    lab, counter = ol.explore(*block, tolerance=3e-4), itertools.count()
+    lab._jobs.worker._show = lambda *_: next(counter) == reports and press(lab, "Finish now")
+    press(lab, "Autocast")
+    assert "The search was interrupted" in shown(lab)
+    assert_code_rebuilds(lab, block.model)
