@@ -1,14 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
+NOTEBOOKS := $(wildcard notebooks/*.ipynb)
 
-.PHONY: demo test lint frontend frontend-check
+.PHONY: demo test lint docs notebooks frontend frontend-check
 
 demo: .venv/.installed
 	@$(BIN)/onnxlab demo
 	@if [ -t 0 ] && [ -t 1 ]; then $(BIN)/onnxlab open; else echo "For the tour in JupyterLab: $(BIN)/onnxlab open"; fi
 
 test: .venv/.installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+docs: .venv/.installed-dev
+	$(BIN)/mkdocs build --strict
+
+notebooks: .venv/.installed-dev
+	$(BIN)/python -m tests.support.notebooks $(NOTEBOOKS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
@@ -27,13 +34,13 @@ $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "onnxlab needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 
-# An install copies the tour, so a changed tour needs a new one.
-.venv/.installed: pyproject.toml notebooks/00_tour.ipynb | $(BIN)/pip
+# An install copies the notebooks, so a changed one needs a new one.
+.venv/.installed: pyproject.toml $(NOTEBOOKS) | $(BIN)/pip
 	@echo "Installing onnxlab into .venv. This takes a minute or two."
 	$(BIN)/pip install --quiet --editable ".[hub]"
 	@touch $@
 
-.venv/.installed-dev: pyproject.toml notebooks/00_tour.ipynb | $(BIN)/pip
+.venv/.installed-dev: pyproject.toml $(NOTEBOOKS) | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable ".[dev]"
 	@touch $@ .venv/.installed
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from onnxlab.errors import DeviceError, InferenceError, InputError, LoadError, OnnxLabError, RunError, TransformError
 
 if TYPE_CHECKING:
-    from onnxlab import examples
+    from onnxlab import course, examples
     from onnxlab.difference.result import diff
     from onnxlab.fixing import metrics
     from onnxlab.fixing.autocast import autocast
@@ -34,6 +34,7 @@ __all__ = [
     "autocast",
     "cast_resize_io",
     "compare",
+    "course",
     "devices",
     "diff",
     "elementwise",
@@ -54,6 +55,7 @@ _HOMES = {
     "autocast": "fixing.autocast:autocast",
     "cast_resize_io": "transforms.cast_resize_io:cast_resize_io_in_place",
     "compare": "precision.compare:compare",
+    "course": "course",
     "devices": "runtime.survey:devices",
     "diff": "difference.result:diff",
     "elementwise": "infer.rules:elementwise",

@@ -5,7 +5,7 @@ from hypothesis import settings
 import onnxlab as ol
 from tests.support.models import parse
 from tests.support.needs import missing
-from tests.support.real import ADDRESSES
+from tests.support.real import published
 
 matplotlib.use("Agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -25,16 +25,7 @@ def unet():
 @pytest.fixture(scope="session")
 def real():
     """Loads a published model by its short name."""
-
-    def load(name):
-        try:
-            return ol.load(ADDRESSES[name])
-        except ol.LoadError as error:
-            if not str(error).startswith("Cannot download"):
-                raise
-            missing(str(error))
-
-    return load
+    return published
 
 
 @pytest.fixture(scope="session")

@@ -19,6 +19,8 @@ MAIN_JOB = """
 import onnxlab as ol, onnxlab.cli as cli, onnxlab.cli.open as opening, pathlib
 assert ol.explore(*ol.examples.unet())._graph._esm
 assert "ol.explore" in opening.write_notebook(None, None).read_text(encoding="utf-8")
+import onnxlab.cli.learn as learn
+assert len(learn.copy_course(pathlib.Path("course"))) == 8
 assert pathlib.Path(ol.__file__).with_name("py.typed").is_file()
 print(ol.__file__)
 cli.main(["demo"])
@@ -52,7 +54,7 @@ def test_the_main_job_runs_from_an_install(form, tmp_path):
         package = f"git+{source.as_uri()}"
     run(sys.executable, "-m", "pip", "install", "--no-deps", "--target", site, package, env=bare)
     printed = run(sys.executable, "-c", MAIN_JOB, cwd=tools, env=bare | {"PYTHONPATH": str(site)})
-    assert printed.startswith(str(site))
+    assert f"\n{site}" in printed
     assert "overflows" in printed
 
 

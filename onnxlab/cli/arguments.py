@@ -27,8 +27,11 @@ def parser() -> ArgumentParser:
     one = command("open", "open:open_lab", about)
     one.add_argument("model", nargs="?", metavar="MODEL", help=_SOURCE)
     one.add_argument("--inputs", metavar="FILE", help="an .npz file with the model's inputs")
-    one.add_argument("--port", type=int, help="the port on localhost")
-    one.add_argument("--no-browser", action="store_true", help="only print the address")
+    _serving(one)
+
+    one = command("learn", "learn:learn", "Copy the course's notebooks to FOLDER, and open them. Overwrites nothing.")
+    one.add_argument("folder", nargs="?", default="onnxlab-course", metavar="FOLDER", help="(default: onnxlab-course)")
+    _serving(one)
 
     command("demo", "demo:demo", "Cast a built-in model to float16, and print what breaks and the fix.")
     command(
@@ -64,6 +67,11 @@ def parser() -> ArgumentParser:
     one.add_argument("--repeats", type=int, default=10, metavar="N", help="the number of timed runs (default: 10)")
     _writing(one, "write the table to this .csv file, or a trace to this .json file")
     return top
+
+
+def _serving(one: ArgumentParser) -> None:
+    one.add_argument("--port", type=int, help="the port on localhost")
+    one.add_argument("--no-browser", action="store_true", help="only print the address")
 
 
 def _writing(one: ArgumentParser, what: str, *, required: bool = False) -> None:

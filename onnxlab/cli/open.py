@@ -19,8 +19,19 @@ _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 
 
 def open_lab(options: Namespace) -> int:
-    notebook, port = write_notebook(options.model, options.inputs), options.port
-    print(f"Wrote {notebook}. Starting JupyterLab; Ctrl-C stops it.", flush=True)
+    notebook = write_notebook(options.model, options.inputs)
+    print(f"Wrote {notebook}.")
+    return start_lab(notebook, options)
+
+
+def shipped_notebooks() -> list[Path]:
+    """The tour, then the course."""
+    return sorted(Path(str(distribution("onnxlab").locate_file("onnxlab/notebooks"))).glob("*.ipynb"))
+
+
+def start_lab(notebook: Path, options: Namespace) -> int:
+    port = options.port
+    print("Starting JupyterLab; Ctrl-C stops it.", flush=True)
     from jupyterlab.labapp import LabApp
 
     arguments = ["--ip=127.0.0.1", f"--ServerApp.root_dir={notebook.parent}"]
@@ -36,8 +47,7 @@ def write_notebook(source: str | None, inputs: str | None) -> Path:
     if source is None:
         if inputs is not None:
             raise InputError("--inputs needs a model. Write `onnxlab open MODEL --inputs FILE`.")
-        tour = Path(str(distribution("onnxlab").locate_file("onnxlab/notebooks/00_tour.ipynb")))
-        return _write_fresh("onnxlab-tour", tour.read_text(encoding="utf-8"))
+        return _write_fresh("onnxlab-tour", shipped_notebooks()[0].read_text(encoding="utf-8"))
     model = load(source)
     lines = ["import onnxlab as ol", ""]
     if inputs is None:

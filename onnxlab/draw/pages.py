@@ -14,7 +14,7 @@ from onnxlab.draw.svg import to_svg
 from onnxlab.graph.elements import shape_text
 from onnxlab.graph.network import Network
 
-_GOOD = "#00785a"
+GOOD = "#00785a"
 _MOST_ROWS = 12
 _TALLEST = 640
 
@@ -24,7 +24,7 @@ def model_page(network: Network, summary: str) -> Html:
 
 
 def verdict(error: float, tolerance: float) -> Html:
-    word, colour, relation = ("OK", _GOOD, "within") if error <= tolerance else ("Not OK", ALARM, "over")
+    word, colour, relation = ("OK", GOOD, "within") if error <= tolerance else ("Not OK", ALARM, "over")
     chip = tag("b", word, style=f"background:{colour};color:#fff;border-radius:9px;padding:1px 8px;margin-right:6px")
     return line(chip, tag("b", f"Error {error_text(error)}"), f", {relation} the tolerance of {amount(tolerance)}.")
 

@@ -1,12 +1,31 @@
 """Published models, and inputs for them. The benchmarks use them too."""
 
+from functools import cache
+
 import numpy as np
+
+import onnxlab as ol
+from tests.support.needs import missing
 
 ADDRESSES = {
     "minilm": "hf://Xenova/all-MiniLM-L6-v2/onnx/model.onnx",
     "kokoro": "hf://onnx-community/Kokoro-82M-v1.0-ONNX/onnx/model.onnx",
     "piper": "hf://rhasspy/piper-voices/en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx",
 }
+
+
+def published(name):
+    try:
+        return ol.load(ADDRESSES[name])
+    except ol.LoadError as error:
+        if not str(error).startswith("Cannot download"):
+            raise
+        missing(str(error))
+
+
+@cache
+def reach(name):
+    published(name)
 
 
 def inputs_of(name, seed=0):
