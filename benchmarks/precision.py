@@ -52,10 +52,10 @@ def polygraphy(reference: Path, candidate: Path, inputs: Inputs) -> Work:
     def work() -> str:
         marked = (ModifyOutputs(OnnxFromPath(str(path)), outputs=constants.MARK_ALL) for path in (reference, candidate))
         runners = [OnnxrtRunner(SessionFromOnnx(BytesFromOnnx(model))) for model in marked]
-        with Path(os.devnull).open("w") as sink, redirect_stdout(sink):
+        with Path(os.devnull).open("w") as sink, redirect_stdout(sink), np.errstate(all="ignore"):
             results = Comparator.run(runners, data_loader=[inputs])
-            accuracy = Comparator.compare_accuracy(results, compare_func=CompareFunc.simple(rtol=1e-2, atol=1e-2))
-        return f"{len(next(iter(accuracy.values()))[0])} tensors"
+            Comparator.compare_accuracy(results, compare_func=CompareFunc.simple(rtol=1e-2, atol=1e-2))
+        return f"{len(results[0][1][0])} tensors"
 
     return work
 

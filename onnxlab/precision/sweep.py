@@ -6,7 +6,9 @@ reference's values. The last tells the error that a node makes from the error th
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -24,9 +26,10 @@ from onnxlab.runtime.session import Values
 from onnxlab.runtime.slices import Stepper
 from onnxlab.transforms.dequantize.forms import is_quantize
 
-_PIECE_BYTES = 2**26
+_PIECE_BYTES = 2**25
+_PIECE_WEIGHTS = 2**26
 _PIECE_TENSORS = (2, 128)
-_SURPRISE = 4
+_SURPRISE = 8
 
 
 @dataclass(frozen=True)
@@ -53,26 +56,35 @@ def sweep(bench: Bench, step: Callable[[float], None]) -> tuple[dict[str, Row], 
     reference = Stepper(bench.reference, bench.reference_feeds, [*bench.pairs, *judge.wanted])
     candidate = Stepper(bench.candidate, bench.candidate_feeds, [*(pair.twin for pair in pairs), *judge.outputs])
     readers = Counter(name for pair in pairs for name in pair.sources)
-    rows: dict[str, Row] = {}
+    fits: dict[str, Fit] = {}
     held: Values = {}
+    measured: list[Future[list[Row]]] = []
     length, largest, running = _PIECE_TENSORS[0], 1, True
-    while piece := _light_enough(pairs[len(rows) : len(rows) + length]):
-        step(len(rows) / len(pairs))
-        held |= reference.advance([pair.tensor for pair in piece])
-        try:
-            found = candidate.advance([pair.twin for pair in piece]) if running else {}
-        except RunError as failure:
-            if not bench.judge.is_finding(failure, bench.candidate):
-                raise
-            found, running = {}, False
-        _measure(bench, piece, held, found, rows)
-        # Sizes are known only once the tensors exist, so the next piece is cut by those so far.
-        sizes = [held[pair.tensor].nbytes for pair in piece]
-        largest = max(largest, *sizes)
-        fitting = min(len(piece) * _PIECE_BYTES // max(1, sum(sizes)), _SURPRISE * _PIECE_BYTES // largest)
-        length = max(_PIECE_TENSORS[0], min(fitting, 2 * length, _PIECE_TENSORS[1]))
-        readers.subtract(name for pair in piece for name in pair.sources)
-        held, found = {name: value for name, value in held.items() if readers[name] > 0}, {}
+    # Loading a piece and reducing its tensors each keep only one core busy, so the next piece runs meanwhile.
+    # A device takes one session at a time.
+    overlap = int(bench.reference.device.is_cpu and bench.candidate.device.is_cpu)
+    with ThreadPoolExecutor(1) as helper:
+        while piece := _light_enough(pairs[len(fits) : len(fits) + length]):
+            step(len(fits) / len(pairs))
+            held |= reference.advance([pair.tensor for pair in piece])
+            try:
+                found = candidate.advance([pair.twin for pair in piece]) if running else {}
+            except RunError as failure:
+                if not judge.is_finding(failure, bench.candidate):
+                    raise
+                found, running = {}, False
+            fits |= {pair.tensor: bench.format.fit(held[pair.tensor]) for pair in piece}
+            measured.append(helper.submit(copy_context().run, _measure, bench, piece, held, found, fits))
+            if len(measured) > overlap:
+                measured[-1 - overlap].result()
+            # Sizes are known only once the tensors exist, so the next piece is cut by those so far.
+            sizes = [held[pair.tensor].nbytes for pair in piece]
+            largest = max(largest, *sizes)
+            fitting = min(len(piece) * _PIECE_BYTES // max(1, sum(sizes)), _SURPRISE * _PIECE_BYTES // largest)
+            length = max(_PIECE_TENSORS[0], min(fitting, 2 * length, _PIECE_TENSORS[1]))
+            readers.subtract(name for pair in piece for name in pair.sources)
+            held, found = {name: value for name, value in held.items() if readers[name] > 0}, {}
+    rows = {row.pair.tensor: row for future in measured for row in future.result()}
     return rows, reference.advance(judge.wanted), candidate.advance(judge.outputs) if running else {}
 
 
@@ -80,20 +92,21 @@ def _light_enough(piece: list[Pair]) -> list[Pair]:
     """As many as a session can hold the weights of, and at least one."""
     tensors = ([constant_of(value) for node in pair.origin for value in read_values(node)] for pair in piece)
     totals = accumulate(sum(tensor.nbytes for tensor in own if tensor is not None) for own in tensors)
-    return piece[: max(1, sum(total <= 2 * _PIECE_BYTES for total in totals))]
+    return piece[: max(1, sum(total <= _PIECE_WEIGHTS for total in totals))]
 
 
-def _measure(bench: Bench, piece: Sequence[Pair], expected: Values, found: Values, rows: dict[str, Row]) -> None:
-    fits = {pair.tensor: bench.format.fit(expected[pair.tensor]) for pair in piece}
+def _measure(
+    bench: Bench, piece: Sequence[Pair], expected: Values, found: Values, fits: Mapping[str, Fit]
+) -> list[Row]:
     alone = bench.isolated(piece, expected)
     made = {name: quick_error(expected[name], value, norm=fits[name].norm) for name, value in alone.items()}
 
     def is_cut_off(name: str) -> bool:
-        fit = fits.get(name) or rows[name].fit
-        return bench.pairs[name].dtype in LOW and bool(fit.n_over or fit.n_tiny)
+        return bench.pairs[name].dtype in LOW and bool(fits[name].n_over or fits[name].n_tiny)
 
     doubtful = [p for p in piece if made.get(p.tensor, 0) > bench.noise_of(p) and any(map(is_cut_off, p.sources))]
     spared = bench.isolated(doubtful, expected, in_range=True) if doubtful else {}
+    rows = []
     for pair in piece:
         name, suffered, gives_nan = pair.tensor, 0.0, False
         norm, tiny = fits[name].norm, bench.format.smallest_normal
@@ -102,7 +115,7 @@ def _measure(bench: Bench, piece: Sequence[Pair], expected: Values, found: Value
             made[name], suffered = quick_error(expected[name], spared[name]), quick_error(spared[name], alone[name])
             gives_nan = math.isinf(suffered) and np.isnan(alone[name]).sum() > np.isnan(spared[name]).sum()
         actual = pair.decode(found[pair.twin]) if found else None
-        rows[name] = Row(
+        row = Row(
             pair,
             fits[name],
             Agreement(math.inf) if actual is None else agreement(expected[name], actual, tiny, norm),
@@ -112,6 +125,8 @@ def _measure(bench: Bench, piece: Sequence[Pair], expected: Values, found: Value
             gives_nan,
             _clipping(bench, pair, expected) if pair.quantized else None,
         )
+        rows.append(row)
+    return rows
 
 
 def _clipping(bench: Bench, pair: Pair, expected: Values) -> Clipping | None:
