@@ -15,7 +15,7 @@ _WITHIN, _OVER = "#0072b2", "#d55e00"
 def plot_tradeoff(points: Sequence[tuple[float, float, bool]], tolerance: float, what: str, ax: Axes | None) -> Axes:
     """A point is a share, an error, and whether it is the chosen one. It is labelled with its position."""
     if ax is None:
-        ax = plt.subplots(figsize=(6.4, 3.8), layout="constrained")[1]
+        ax = plt.subplots(figsize=(7.4, 3.8), layout="constrained")[1]
     finite = [error for error in (*(error for _, error, _ in points), tolerance) if math.isfinite(error)] or [1.0]
     is_log = min(finite) >= 0 and max(finite) > 0
     if is_log:
@@ -42,7 +42,7 @@ def plot_tradeoff(points: Sequence[tuple[float, float, bool]], tolerance: float,
     ax.plot(*places[chosen], "o", label="this fix", **ring)  # type: ignore[arg-type]
     _number(ax, places, chosen)
     ax.xaxis.set_major_formatter(PercentFormatter(1))
-    ax.legend(frameon=False, fontsize="small", loc="upper left")
+    ax.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1.02, 1))
     ax.set_title("fix.at(number) gives another point's model", fontsize="small", loc="left", pad=14)
     ax.spines[["top", "right"]].set_visible(False)
     return ax
@@ -55,5 +55,5 @@ def _number(ax: Axes, places: Sequence[tuple[float, float]], chosen: int) -> Non
         x, y = (ax.transScale + ax.transLimits).transform(places[index])
         if all(abs(x - other_x) > 0.04 or abs(y - other_y) > 0.06 for other_x, other_y in taken):
             taken.append((x, y))
-            offset = (9, -9) if index == chosen else (6, -7)
+            offset = (9, -9) if index == chosen else (6, -9 if y > 0.05 else 4)
             ax.annotate(str(index), places[index], offset, textcoords="offset points", fontsize="small")

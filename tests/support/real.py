@@ -12,6 +12,7 @@ ADDRESSES = {
     "kokoro": "hf://onnx-community/Kokoro-82M-v1.0-ONNX/onnx/model.onnx",
     "piper": "hf://rhasspy/piper-voices/en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx",
 }
+INT8_MINILM = "hf://Xenova/all-MiniLM-L6-v2/onnx/model_quantized.onnx"
 
 
 def published(name):
