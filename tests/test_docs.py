@@ -1,8 +1,11 @@
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
+import onnxlab as ol
 from onnxlab.infer import rules
 
 ROOT = Path(__file__).parents[1]
@@ -28,3 +31,11 @@ def test_every_link_leads_to_a_file():
     ]
     assert links
     assert [target for page, target in links if not (page.parent / target).is_file()] == []
+
+
+def test_the_manual_builds_strictly_and_has_every_public_name(tmp_path):
+    command = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    page = (tmp_path / "api/index.html").read_text(encoding="utf-8")
+    assert [name for name in ol.__all__ if f'id="onnxlab.{name}"' not in page] == []

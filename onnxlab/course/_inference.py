@@ -43,7 +43,7 @@ def inference(source: Source, step: int = 1) -> w.Widget:
         rows = [(verb, t.name, _described(t)) for verb, tensors in ends for t in tensors if t is not None]
         faults = (finding(problem.message) for problem in problems if problem.node == node.name)
         words = tag("div", line(tag("b", node.op), f" {node.name}"), table(["", "", ""], rows), faults)
-        return page(tag("div", picture(scene), words, style="display:flex;flex-wrap:wrap;gap:24px"))
+        return page(tag("div", tag("div", picture(scene)), words, style="display:flex;flex-wrap:wrap;gap:24px"))
 
     return Live("Inference, step by step", [slider], draw)
 

@@ -15,7 +15,7 @@ from onnxlab.errors import InputError
 from onnxlab.graph.weights import Array
 
 VALUES = np.array([10, 40, 90, 20, 70, 30, 100, 50])
-_LEFT, _WIDTH, _SIDE = 150, 520, 34
+_LEFT, _WIDTH, _SIDE = 110, 500, 34
 _INPUT, _AXIS, _OUTPUT = 6, 110, 190
 _BLUE, _ORANGE = "#2b8ccb", "#d98a00"
 
@@ -51,7 +51,7 @@ def explained(convention: str, length: int, scale: float, mode: str) -> Html:
         "svg",
         _shapes(places, matrix),
         xmlns="http://www.w3.org/2000/svg",
-        viewBox=f"0 0 {_LEFT + _WIDTH + 70} {_OUTPUT + _SIDE + 6}",
+        viewBox=f"0 0 {_LEFT + _WIDTH + 130} {_OUTPUT + _SIDE + 6}",
         style="font:12px Helvetica,Arial,sans-serif;text-anchor:middle",
     )
     source = "data:image/svg+xml;base64," + base64.b64encode(drawing.encode()).decode()
