@@ -15,6 +15,7 @@ from onnxlab.precision.suspects import Evidence, Suspect
 from onnxlab.runtime.failures import OutOfMemoryError
 from onnxlab.runtime.session import Values
 from onnxlab.runtime.slices import run_part
+from onnxlab.transforms.dequantize.forms import is_quantized
 
 _DEPTHS = 6
 _HEADROOM = 2
@@ -36,7 +37,7 @@ def _with_it(evidence: Evidence, suspect: Suspect) -> set[str]:
         return set()
     # A tensor stays on its grid for as long as a layer reads it as integers.
     readers = evidence.readers(suspect.row) if suspect.row.pair.grid else []
-    rows = [suspect.row, *(row for row in readers if row.pair.quantized)]
+    rows = [suspect.row, *(row for row in readers if any(map(is_quantized, row.pair.nodes)))]
     nodes = (node for row in rows for node in row.pair.origin if not is_op(node, "Constant"))
     return {name_of(value) for node in nodes for value in node.outputs} - {""}
 

@@ -25,17 +25,17 @@ def plant(model, name, kind, inputs):
     # Two steps by a power of two: each factor fits float16, and float32 loses nothing.
     step = np.float32(2 ** np.round(np.log2((4e5 if kind == "overflow" else 1e-8) / typical) / 2))
     step = np.clip(step, 2**-15, 2**15)
-    proto.graph.initializer.append(onnx.numpy_helper.from_array(np.float32(step), "step"))
+    proto.graph.initializer.append(onnx.numpy_helper.from_array(np.float32(step), f"{kind}/step"))
 
     def twice(op, source, target):
-        return [make_node(op, [a, "step"], [b], b) for a, b in ((source, f"{target}/half"), (f"{target}/half", target))]
+        return [make_node(op, [a, f"{kind}/step"], [b], b) for a, b in ((source, f"{target}/half"), (f"{target}/half", target))]
 
     before = []
     for slot in range(_SCALED_INPUTS[node.op_type]):
-        before += twice("Mul", node.input[slot], f"planted/{slot}")
-        node.input[slot] = f"planted/{slot}"
-    after = twice("Div", "planted/result", node.output[0])
-    node.output[0] = "planted/result"
+        before += twice("Mul", node.input[slot], f"{kind}/{slot}")
+        node.input[slot] = f"{kind}/{slot}"
+    after = twice("Div", f"{kind}/result", node.output[0])
+    node.output[0] = f"{kind}/result"
     for position, added in [*((index + 1, n) for n in after[::-1]), *((index, n) for n in before[::-1])]:
         proto.graph.node.insert(position, added)
     return ol.load(proto), {name, *(added.name for added in before)}
