@@ -21,7 +21,7 @@ def caveats(judge: Judge, sample: int, model: ir.Model, program: Program) -> Ite
     """Notes on the comparison of `model`, which ran as `program`, with the judge's reference."""
     if program.emulated and program.dtypes & LOW == {ir.DataType.FLOAT16}:
         try:
-            Program(model, program.device, faithful=False).session(judge.outputs)
+            Program(model, program.device, faithful=False, comparable=True).session(judge.outputs)
         except RunError as error:
             yield f"{UNLOADABLE} As it is, {error}"
         if crashes_plain_runtime(model):

@@ -18,6 +18,7 @@ from onnxlab.precision.samples import Inputs
 from onnxlab.precision.shares import scope_shares
 from onnxlab.precision.table import risks, table
 from onnxlab.runtime.devices import DeviceSpec, find_device
+from onnxlab.runtime.draws import drawing_like
 from onnxlab.runtime.failures import frees_sessions
 from onnxlab.runtime.optimized import optimized
 from onnxlab.runtime.program import Program
@@ -60,18 +61,18 @@ def compare(
             "For Dask, pass client.get_executor()."
         )
     reference, candidate = load(reference), load(candidate)
-    target = find_device(device)
+    target, model = find_device(device), drawing_like(reference._ir, candidate._ir)
     with reporting(progress) as report:
         report(0.0, "Loading both models")
         judge = Judge(
             reference._ir, inputs, find_device(reference_device), tolerance, metric, optimizer=reference_optimize
         )
-        program = Program(candidate._ir, target, comparable=True, optimizer=optimize)
-        verdict = judge.verdict(candidate._ir, program, stage(report, 0.05, 0.15, "Running both models"), executor)
-        limits = list(caveats(judge, verdict.sample, candidate._ir, program))
+        program = Program(model, target, comparable=True, optimizer=optimize)
+        verdict = judge.verdict(model, program, stage(report, 0.05, 0.15, "Running both models"), executor)
+        limits = list(caveats(judge, verdict.sample, model, program))
         judge.release()
         samples, judge = judge.samples, judge.only(verdict.sample)
-        bench, diagnosis = _examine(judge, candidate._ir, program, verdict.error, report)
+        bench, diagnosis = _examine(judge, model, program, verdict.error, report)
         notes = [verdict.symptom, *diagnosis.notes, *limits, _matched(bench)]
         if len(samples) > 1:
             file = f", {name}," if (name := samples.file_of(verdict.sample)) else ""

@@ -6,7 +6,7 @@ reference's values. The last tells the error that a node makes from the error th
 
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass
@@ -22,14 +22,14 @@ from onnxlab.precision.grids import Clipping, grid_of
 from onnxlab.precision.matching import Pair
 from onnxlab.precision.measure import Agreement, agreement, quick_error
 from onnxlab.precision.ranges import Fit
-from onnxlab.runtime.session import Values
+from onnxlab.runtime.session import Values, size_of
 from onnxlab.runtime.slices import Stepper
 from onnxlab.transforms.dequantize.forms import is_quantize
 
-_PIECE_BYTES = 2**25
+_PIECE_BYTES = 48 * 2**20
 _PIECE_WEIGHTS = 2**26
-_PIECE_TENSORS = (2, 128)
-_SURPRISE = 8
+_AHEAD_BYTES = 2**29
+_MOST_TENSORS = 128
 
 
 @dataclass(frozen=True)
@@ -59,40 +59,56 @@ def sweep(bench: Bench, step: Callable[[float], None]) -> tuple[dict[str, Row], 
     fits: dict[str, Fit] = {}
     held: Values = {}
     measured: list[Future[list[Row]]] = []
-    length, largest, running = _PIECE_TENSORS[0], 1, True
-    # Loading a piece and reducing its tensors each keep only one core busy, so the next piece runs meanwhile.
-    # A device takes one session at a time.
-    overlap = int(bench.reference.device.is_cpu and bench.candidate.device.is_cpu)
+    running, on_cpu = True, bench.reference.device.is_cpu and bench.candidate.device.is_cpu
     with ThreadPoolExecutor(1) as helper:
-        while piece := _light_enough(pairs[len(fits) : len(fits) + length]):
+        for piece, expected in _pieces(pairs, reference):
             step(len(fits) / len(pairs))
-            held |= reference.advance([pair.tensor for pair in piece])
+            held |= expected
             try:
                 found = candidate.advance([pair.twin for pair in piece]) if running else {}
             except RunError as failure:
                 if not judge.is_finding(failure, bench.candidate):
                     raise
                 found, running = {}, False
-            fits |= {pair.tensor: bench.format.fit(held[pair.tensor]) for pair in piece}
+            fits |= {name: bench.format.fit(value) for name, value in expected.items()}
             measured.append(helper.submit(copy_context().run, _measure, bench, piece, held, found, fits))
-            if len(measured) > overlap:
-                measured[-1 - overlap].result()
-            # Sizes are known only once the tensors exist, so the next piece is cut by those so far.
-            sizes = [held[pair.tensor].nbytes for pair in piece]
-            largest = max(largest, *sizes)
-            fitting = min(len(piece) * _PIECE_BYTES // max(1, sum(sizes)), _SURPRISE * _PIECE_BYTES // largest)
-            length = max(_PIECE_TENSORS[0], min(fitting, 2 * length, _PIECE_TENSORS[1]))
+            # Loading a piece and reducing its tensors each keep only one core busy, so the next piece runs meanwhile.
+            # That takes the memory of two, and a device takes one session at a time.
+            overlaps = on_cpu and size_of(expected) <= _PIECE_BYTES
+            for future in measured[-2 : -1 if overlaps else None]:
+                future.result()
             readers.subtract(name for pair in piece for name in pair.sources)
-            held, found = {name: value for name, value in held.items() if readers[name] > 0}, {}
+            held = {name: value for name, value in held.items() if readers[name] > 0}
+            del found, expected
     rows = {row.pair.tensor: row for future in measured for row in future.result()}
     return rows, reference.advance(judge.wanted), candidate.advance(judge.outputs) if running else {}
 
 
-def _light_enough(piece: list[Pair]) -> list[Pair]:
-    """As many as a session can hold the weights of, and at least one."""
-    tensors = ([constant_of(value) for node in pair.origin for value in read_values(node)] for pair in piece)
-    totals = accumulate(sum(tensor.nbytes for tensor in own if tensor is not None) for own in tensors)
-    return piece[: max(1, sum(total <= _PIECE_WEIGHTS for total in totals))]
+def _pieces(pairs: list[Pair], reference: Stepper) -> Iterator[tuple[list[Pair], Values]]:
+    """Runs of pairs that fit the budget, each with the reference's values.
+
+    Sizes are known only once the tensors exist. So the reference runs as far ahead as those so far allow.
+    """
+    start, length, largest = 0, 8, 1
+    while ahead := pairs[start : start + length]:
+        ahead = _within(ahead, map(_weight_bytes, ahead), _PIECE_WEIGHTS)
+        values = reference.advance([pair.tensor for pair in ahead])
+        start, largest = start + len(ahead), max(largest, *(value.nbytes for value in values.values()))
+        length = min(len(ahead) * _PIECE_BYTES // max(1, size_of(values) * 4 // 3), _AHEAD_BYTES // largest, 2 * length)
+        length = max(1, min(length, _MOST_TENSORS))
+        while piece := _within(ahead, (values[pair.tensor].nbytes for pair in ahead), _PIECE_BYTES):
+            yield piece, {pair.tensor: values.pop(pair.tensor) for pair in piece}
+            ahead = ahead[len(piece) :]
+
+
+def _within(pairs: list[Pair], sizes: Iterable[int], budget: int) -> list[Pair]:
+    """The first pairs, and at least one."""
+    return pairs[: max(1, sum(total <= budget for total in accumulate(sizes)))]
+
+
+def _weight_bytes(pair: Pair) -> int:
+    tensors = (constant_of(value) for node in pair.origin for value in read_values(node))
+    return sum(tensor.nbytes for tensor in tensors if tensor is not None)
 
 
 def _measure(

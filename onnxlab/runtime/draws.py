@@ -1,11 +1,14 @@
 """Give random operators the same draws in every run, in every version of a model, on every device."""
 
 import zlib
+from collections.abc import Iterable
 
 import numpy as np
 import onnx_ir as ir
 
+from onnxlab.errors import RunError
 from onnxlab.graph.builder import Builder, swap_names
+from onnxlab.graph.copy import working_copy
 from onnxlab.graph.names import Namer
 from onnxlab.graph.walk import RANDOM_OPS, all_nodes, is_op, name_of
 from onnxlab.infer.dtypes import ValueTypes
@@ -13,6 +16,25 @@ from onnxlab.infer.schemas import opset_of
 from onnxlab.infer.type_text import element
 
 _POOL = 65_521  # A prime, so that the draws do not repeat along an axis of a usual size.
+_ALIAS = "onnxlab.draws_as"
+
+
+def random_nodes(nodes: Iterable[ir.Node]) -> list[ir.Node]:
+    return [node for node in nodes if is_op(node, *RANDOM_OPS, "Dropout")]
+
+
+def drawing_like(reference: ir.Model, model: ir.Model) -> ir.Model:
+    """Draws go by a node's name. Where two models name their random nodes differently, their order pairs them."""
+    ours, theirs = (random_nodes(all_nodes(each)) for each in (reference, model))
+    if {node.name for node in theirs} <= {node.name for node in ours}:
+        return model
+    model = working_copy(model, RunError)
+    theirs = random_nodes(all_nodes(model))
+    for op in {node.op_type for node in theirs}:
+        alike = ([node for node in nodes if node.op_type == op] for nodes in (ours, theirs))
+        for a, b in zip(*alike, strict=False):
+            b.metadata_props[_ALIAS] = name_of(a)
+    return model
 
 
 def fix_draws(model: ir.Model, types: ValueTypes) -> bool:
@@ -21,11 +43,11 @@ def fix_draws(model: ir.Model, types: ValueTypes) -> bool:
     A `seed` is not enough: each run of one session draws anew, and each device has its own generator. It is all
     that is left for Multinomial, Dropout, and opsets that cannot slice by a computed size.
     """
-    nodes = [node for node in all_nodes(model) if is_op(node, *RANDOM_OPS, "Dropout")]
+    nodes = random_nodes(all_nodes(model))
     fresh, replaced = Namer.of(model) if nodes else Namer(()), False
     for node in nodes:
-        seed, dtype = zlib.crc32(name_of(node).encode()) % 2**24, element(types.get(node.outputs[0]))
-        opset = opset_of(model.opset_imports)
+        seed = zlib.crc32(node.metadata_props.get(_ALIAS, name_of(node)).encode()) % 2**24
+        dtype, opset = element(types.get(node.outputs[0])), opset_of(model.opset_imports)
         if is_op(node, "Dropout"):
             if opset >= 12:
                 node.attributes["seed"] = ir.AttrInt64("seed", seed)

@@ -1,11 +1,13 @@
 """A model made ready for a device, of which any part can be run."""
 
+import math
 from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import onnx
 import onnx_ir as ir
+from onnx.helper import make_tensor_value_info
 from onnx_ir.passes.common import InlinePass
 
 from onnxlab.errors import RunError
@@ -13,16 +15,19 @@ from onnxlab.graph.bulk import in_bulk
 from onnxlab.graph.copy import working_copy
 from onnxlab.graph.proto import to_proto
 from onnxlab.graph.walk import defined_values, name_of, read_values
-from onnxlab.graph.weights import raw_bytes
+from onnxlab.graph.weights import Array, raw_bytes
 from onnxlab.infer.dtypes import Inference, infer_types
 from onnxlab.infer.type_text import LOW, element, to_ir, with_element
 from onnxlab.runtime.converted import settle_types
 from onnxlab.runtime.devices import Device
-from onnxlab.runtime.draws import fix_draws
+from onnxlab.runtime.draws import fix_draws, random_nodes
 from onnxlab.runtime.faithful import emulate
 from onnxlab.runtime.placement import placement_notes
 from onnxlab.runtime.session import Configure, Session
 from onnxlab.runtime.signatures import signature
+
+_MOST_COPIED = 2**27
+"""Values, which take half a gigabyte in float32."""
 
 
 class Program:
@@ -52,7 +57,10 @@ class Program:
         self.dtypes = frozenset(element(t) for each in (types, *inference.calls.values()) for t in set(each.values()))
         self.emulated = faithful and device.is_cpu and not self.dtypes.isdisjoint(LOW)
         if model.functions:
-            if self.emulated:
+            # Each call must draw for itself, on both sides of a comparison.
+            if self.emulated or (
+                comparable and random_nodes(n for f in model.functions.values() for n in f.all_nodes())
+            ):
                 _inline(model)
             types = infer_types(model, signature)
         self.flaws: tuple[str, ...] = ()
@@ -133,7 +141,10 @@ class Program:
         proto.CopyFrom(self._shell)
         proto.graph.CopyFrom(graph)
         proto.graph.name = "onnxlab"
-        proto.graph.initializer.extend(self._weights[name] for name in read if name in self._weights)
+        own = [self._weights[name] for name in read if name in self._weights]
+        lent = self._to_lend(own) if configure is None else {}
+        proto.graph.initializer.extend(weight for weight in own if weight.name not in lent)
+        proto.graph.input.extend(make_tensor_value_info(w.name, w.data_type, w.dims) for w in own if w.name in lent)
         files = (e.value for weight in proto.graph.initializer for e in weight.external_data if e.key == "location")
         weights: Mapping[str, Any] = {file: raw_bytes(self._tensors[int(file)]) for file in files}
         return Session(
@@ -144,7 +155,19 @@ class Program:
             optimizer=self.optimizer,
             tf32=not self._comparable,
             configure=configure,
+            lent=lent,
         )
+
+    def _to_lend(self, weights: Sequence[onnx.TensorProto]) -> dict[str, Array]:
+        """The runtime copies a weight, and packs a matrix into another copy. One that is fed stays where it is.
+
+        A run is slower for that, so it is done only in a comparison, and only where copies might not fit.
+        """
+        if not (self._comparable and self.device.is_cpu) or sum(math.prod(w.dims) for w in weights) <= _MOST_COPIED:
+            return {}
+        matrices = (w for w in weights if len(w.dims) == 2 and w.data_type in (ir.DataType.FLOAT, ir.DataType.FLOAT16))
+        places = ((w.name, entry.value) for w in matrices for entry in w.external_data if entry.key == "location")
+        return {name: self._tensors[int(file)].numpy() for name, file in places}
 
 
 def _inline(model: ir.Model) -> None:

@@ -31,13 +31,17 @@ class Session:
         optimizer: bool = True,
         tf32: bool = True,
         configure: Configure | None = None,
+        lent: Mapping[str, Array] | None = None,
     ) -> None:
-        """Load `proto`, whose external weights are the bytes in `weights`. It is changed on the way."""
+        """Load `proto`, whose external weights are the bytes in `weights`. It is changed on the way.
+
+        `lent` holds inputs that are the same in every run.
+        """
         import onnxruntime as ort
 
         if is_stopped():  # Loading cannot be interrupted.
             raise StoppedError
-        self._device = device
+        self._device, self._lent = device, lent or {}
         self._outputs = [info.name for info in proto.graph.output]
         self._inputs = {info.name: _numpy_dtype(info.type) for info in proto.graph.input}
         self._widened = _widen_interface(proto.graph)
@@ -66,6 +70,7 @@ class Session:
 
     def feeds(self, values: Mapping[str, Any]) -> Values:
         """What the runtime takes, picked from `values`."""
+        values = {**values, **self._lent} if self._lent else values
         return {
             f"{name}/wide" if name in self._widened else name: convert(
                 values[name], np.dtype(np.float32) if name in self._widened else dtype

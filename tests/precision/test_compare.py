@@ -90,6 +90,15 @@ def test_random_operators_draw_the_same_on_both_sides():
     assert ol.compare(model, model.cast("float16")).error < 1e-3
 
 
+def test_random_operators_draw_the_same_under_other_names_and_in_each_call_of_a_function():
+    graph = """g (float[64] x) => (float[64] y) {{
+        {0} = RandomNormalLike (x) {1} = RandomNormalLike (x) y = Sub ({0}, {1}) }}"""
+    assert ol.compare(parse(graph.format("a", "b")), parse(graph.format("q", "p"))).error == 0
+    model = parse("""g (float[64] x) => (float[64] y) { a = local.F (x) y = local.F (a) }
+        <domain: "local", opset_import: ["" : 18]> F (q) => (r) { n = RandomNormalLike (q) r = Add (q, n) }""")
+    assert ol.compare(model, model.cast("float16")).error < 1e-3
+
+
 def test_boolean_outputs_count_the_fraction_that_differs():
     model = parse("g (float[4] x) => (bool[4] y) <float limit = {3}> { [test] y = Less (x, limit) }")
     report = ol.compare(model, model.cast("float16"), [0.5, 1.5, 2.5, 2.9999])

@@ -10,6 +10,7 @@ from distributed import Client
 
 import onnxlab as ol
 from onnxlab.precision import judge, workers
+from onnxlab.runtime import program
 from tests.support.models import parse
 from tests.support.quantized import with_weights
 
@@ -91,6 +92,14 @@ def test_a_candidate_that_fails_on_a_worker_is_a_finding(process):
     report = ol.compare(model, other, [{"x": [2047.0]}, {"x": [2048.0]}], executor=process)
     assert (report.error, report.sample) == (np.inf, 0)
     assert "does not run to its end" in report.notes[0]
+
+
+def test_a_model_whose_weights_are_fed_and_not_copied_gives_the_same_report(monkeypatch):
+    calm = list(samples(worst=99))
+    usual = ol.compare(MODEL, HALF, calm)
+    monkeypatch.setattr(program, "_MOST_COPIED", 0)
+    assert ol.compare(MODEL, HALF, calm).tensors.equals(usual.tensors)
+    assert_found(ol.compare(MODEL, HALF, samples()))
 
 
 def test_the_worst_sample_is_named_by_its_file(tmp_path):

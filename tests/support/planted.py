@@ -28,7 +28,10 @@ def plant(model, name, kind, inputs):
     proto.graph.initializer.append(onnx.numpy_helper.from_array(np.float32(step), f"{kind}/step"))
 
     def twice(op, source, target):
-        return [make_node(op, [a, f"{kind}/step"], [b], b) for a, b in ((source, f"{target}/half"), (f"{target}/half", target))]
+        return [
+            make_node(op, [a, f"{kind}/step"], [b], b)
+            for a, b in ((source, f"{target}/half"), (f"{target}/half", target))
+        ]
 
     before = []
     for slot in range(_SCALED_INPUTS[node.op_type]):
