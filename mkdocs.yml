@@ -7,7 +7,7 @@ validation:
   omitted_files: warn
   anchors: warn
   unrecognized_links: warn
-extra_css: [tables.css]
+extra_css: [style.css]
 markdown_extensions: [{toc: {permalink: true}}]
 plugins:
   - search
@@ -39,6 +39,7 @@ nav:
       - profiling.md
       - precision.md
       - autocast.md
+      - cli.md
   - Reference:
       - api.md
       - limits.md

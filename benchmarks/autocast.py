@@ -67,7 +67,9 @@ def int8() -> None:
     print(f"int8: error {error([]):.3f}, with {len(ranked)} findings among {len(layers)} layers")
     for size in (1, 4, 8):
         drawn = sorted(error(rng.choice(layers, size, replace=False).tolist()) for _ in range(DRAWS))
-        print(f"  first {size}: {error(ranked[:size]):.3f}; at random: median {np.median(drawn):.3f}, best {drawn[0]:.3f}")
+        print(
+            f"  first {size}: {error(ranked[:size]):.3f}; at random: median {np.median(drawn):.3f}, best {drawn[0]:.3f}"
+        )
     start = time.perf_counter()
     found = ol.autocast(twin, inputs, reference=model, tolerance=0.1, progress=False)
     print(f"  autocast to 0.1: {found!r}, {found.weight_share:.0%} of the weights, {time.perf_counter() - start:.0f} s")

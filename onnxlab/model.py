@@ -349,8 +349,9 @@ def load(source: Source) -> Model:
     `source` is a path, bytes, a `ModelProto`, a GraphSurgeon graph, ONNX text, or `hf://owner/repo/file.onnx`.
     It is left as it is. Raises `LoadError`, saying what the source is, if it is no model.
 
-    >>> load('<ir_version: 8, opset_import: ["" : 18]> g (float[2] x) => (float[2] y) { y = Relu (x) }').nodes
-    (<Node 'Relu_y': Relu>,)
+    Examples:
+        >>> load('<ir_version: 8, opset_import: ["" : 18]> g (float[2] x) => (float[2] y) { y = Relu (x) }').nodes
+        (<Node 'Relu_y': Relu>,)
     """
     if isinstance(source, Model):
         return source
@@ -368,8 +369,9 @@ def infer_function(
 
     A type is a `TensorType`, text such as `"float32[N,3]"`, or `None` for an omitted input.
 
-    >>> infer_function('<opset_import: ["" : 18]> f (y, z) => (w) { w = Add (y, z) }', ["int32[N,3]", "int32[3]"])
-    [TensorType(int32[N,3])]
+    Examples:
+        >>> infer_function('<opset_import: ["" : 18]> f (y, z) => (w) { w = Add (y, z) }', ["int32[N,3]", "int32[3]"])
+        [TensorType(int32[N,3])]
     """
     from onnxlab.infer.function import infer_call
 

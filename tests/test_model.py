@@ -56,9 +56,10 @@ def test_the_examples_are_valid_and_the_same_each_time(block, unet):
 
 def test_the_docstrings_examples_run():
     import onnxlab.model
+    from onnxlab.course import _check
     from onnxlab.infer import rules, tensor_type
 
-    results = [doctest.testmod(module) for module in (onnxlab.model, ol.examples, rules, tensor_type)]
+    results = [doctest.testmod(module) for module in (onnxlab.model, ol.examples, rules, tensor_type, _check)]
     assert all(result.attempted and not result.failed for result in results)
 
 

@@ -42,8 +42,9 @@ def check(answer: Any, demands: Mapping[str, Callable[[Any], Any]]) -> Marks:
 
     A test that raises an error has failed, and shows the error.
 
-    >>> check(4, {"It is even.": lambda n: n % 2 == 0, "It has a length.": len}).ok
-    False
+    Examples:
+        >>> check(4, {"It is even.": lambda n: n % 2 == 0, "It has a length.": len}).ok
+        False
     """
 
     def mark(demand: str) -> tuple[str, bool, str]:

@@ -113,9 +113,10 @@ def diff(a: Source, b: Source) -> Diff:
 
     Both are anything that `load` takes. Things are matched by name where the names are credible, else by structure.
 
-    >>> text = '<ir_version: 8, opset_import: ["" : 18]> g (float[2,2] x) => (float[2,2] y) { [%s] y = Softmax %s (x) }'
-    >>> diff(text % ("old", "<axis = 0>"), text % ("new", "")).changed
-    (Difference(name='new', kind='node', message='axis: 0 → -1'),)
+    Examples:
+        >>> text = '<opset_import: ["" : 18]> g (float[2,2] x) => (float[2,2] y) { [%s] y = Softmax %s (x) }'
+        >>> diff(text % ("old", "<axis = 0>"), text % ("new", "")).changed
+        (Difference(name='new', kind='node', message='axis: 0 → -1'),)
     """
     before, after = load(a), load(b)
     findings = find(before._catalog, after._catalog)

@@ -1,8 +1,9 @@
 """Small seeded models, built in code, with their inputs.
 
->>> model, inputs = transformer_block()
->>> model.run(inputs)
-<Outputs 'hidden': float32[2,16,64]>
+Examples:
+    >>> model, inputs = transformer_block()
+    >>> model.run(inputs)
+    <Outputs 'hidden': float32[2,16,64]>
 """
 
 from onnxlab.examples._transformer import transformer_block

@@ -39,8 +39,9 @@ def rules_of(model: ir.Model) -> Rules:
 def elementwise(n: int) -> Rule:
     """The rule for `n` inputs of one dtype and one shape, and an output like them. It does not broadcast.
 
-    >>> elementwise(2)([TensorType("int8", ["N", 3]), TensorType("int8", ["M", 3])], {})
-    [TensorType(int8[?,3])]
+    Examples:
+        >>> elementwise(2)([TensorType("int8", ["N", 3]), TensorType("int8", ["M", 3])], {})
+        [TensorType(int8[?,3])]
     """
     if isinstance(n, bool) or not isinstance(n, int) or n < 1:
         raise InputError(f"`n` is {n!r}, and must be the number of inputs, such as 3.")

@@ -22,8 +22,9 @@ _BY_NAME = {name: dtype.numpy() for dtype in _TYPES for name in (dtype_name(dtyp
 class TensorType:
     """A dtype and a shape. Either is `None` if it is unknown, and so is an unknown dimension.
 
-    >>> TensorType("float32", ["N", 3, None])
-    TensorType(float32[N,3,?])
+    Examples:
+        >>> TensorType("float32", ["N", 3, None])
+        TensorType(float32[N,3,?])
     """
 
     dtype: np.dtype[Any] | None
