@@ -3,6 +3,7 @@
 python -m benchmarks.run_cost
 """
 
+import gc
 import statistics
 import time
 from collections.abc import Callable
@@ -12,33 +13,33 @@ import onnxruntime as ort
 
 from benchmarks.profiling import subjects
 
-ROUNDS, REPEATS = 15, 3
+ROUNDS, REPEATS = 7, 5
+DTYPES = ("float32", "float16", "bfloat16")
 
 
 def seconds(work: Callable[[], object]) -> float:
-    time.sleep(0.1)  # A session's threads spin for a while after its run, and would slow the other's.
+    """The median after a warm-up. No other session may be alive: its threads would compete for the same cores."""
+    gc.collect()
     times = []
-    for _ in range(1 + REPEATS):
+    for _ in range(2 + REPEATS):
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
-    return statistics.median(times[1:])
-
-
-def ratio(ours: Callable[[], object], bare: Callable[[], object]) -> str:
-    """In turns, so that other load on the machine hits both alike."""
-    pairs = [(seconds(ours), seconds(bare)) for _ in range(ROUNDS)]
-    low, middle, high = statistics.quantiles(a / b for a, b in pairs)
-    plain = 1000 * statistics.median(b for _, b in pairs)
-    return f"{middle:.2f} times a bare float32 run of {plain:.0f} ms (quartiles {low:.2f} and {high:.2f})"
+    return statistics.median(times[2:])
 
 
 def main() -> None:
+    bare_session = partial(ort.InferenceSession, providers=["CPUExecutionProvider"])
     for name, model, inputs in subjects():
-        session = ort.InferenceSession(model.to_proto().SerializeToString(), providers=["CPUExecutionProvider"])
-        for dtype in ("float32", "float16", "bfloat16"):
-            ours = partial((model if dtype == "float32" else model.cast(dtype)).run, inputs)
-            print(f"{name}, {dtype}: {ratio(ours, partial(session.run, None, inputs))}", flush=True)
+        source, bare, ratios = model.to_proto().SerializeToString(), [], {dtype: [] for dtype in DTYPES}
+        for _ in range(ROUNDS):  # In turns, so that other load on the machine hits all alike.
+            bare.append(seconds(partial(bare_session(source).run, None, inputs)))
+            for dtype in DTYPES:  # Each cast is a new model, whose session goes with it.
+                ratios[dtype].append(seconds(partial(model.cast(dtype).run, inputs)) / bare[-1])
+        print(f"{name}: a bare float32 run takes {1000 * statistics.median(bare):.0f} ms")
+        for dtype, each in ratios.items():
+            low, middle, high = statistics.quantiles(each)
+            print(f"  {dtype}: {middle:.2f} times that (quartiles {low:.2f} and {high:.2f})", flush=True)
 
 
 if __name__ == "__main__":
