@@ -1,6 +1,6 @@
 """What autocast reaches on published models, how long it takes, and how its fix does on inputs that it never saw.
 
-python -m benchmarks.autocast [minilm] [piper] [kokoro] [int8]
+python -m benchmarks.autocast [minilm] [piper] [kokoro] [samples] [int8]
 """
 
 import statistics
@@ -32,16 +32,17 @@ def other_inputs(name: str, seed: int) -> dict[str, np.ndarray]:
     return inputs
 
 
-def fix(name: str) -> None:
+def fix(name: str, samples: int = 1) -> None:
     model, inputs = ol.load(ADDRESSES[name]), inputs_of(name)
+    given = [inputs, *(other_inputs(name, OTHERS + seed) for seed in range(1, samples))]
     with tempfile.TemporaryDirectory() as folder:
         session = ort.InferenceSession(model.save(Path(folder) / "model.onnx"))
         plain = statistics.median(timeit.repeat(partial(session.run, None, inputs), number=1, repeat=6)[1:])
         start = time.perf_counter()
-        found = ol.autocast(model, inputs, progress=False)
+        found = ol.autocast(model, given, progress=False)
         took = time.perf_counter() - start
         ort.InferenceSession(found.model.save(Path(folder) / "fixed.onnx"))
-    print(f"{name}: {found!r}, which loads in plain ONNX Runtime")
+    print(f"{name}, given {samples}: {found!r}, which loads in plain ONNX Runtime")
     print(f"  {took:.0f} s, or {took / plain:,.0f} plain runs of {plain:.3f} s")
     print(f"  weights {found.weight_share:.2%}, arithmetic {found.arithmetic_share:.1%}, {found.casts_added} Casts")
     errors, spectra, output = [], [], model.outputs[0].name
@@ -77,8 +78,9 @@ def int8() -> None:
 
 def main() -> None:
     ort.set_default_logger_severity(4)
-    for name in sys.argv[1:] or [*ADDRESSES, "int8"]:
-        int8() if name == "int8" else fix(name)
+    parts = {name: partial(fix, name) for name in ADDRESSES} | {"samples": partial(fix, "piper", 8), "int8": int8}
+    for name in sys.argv[1:] or parts:
+        parts[name]()
 
 
 if __name__ == "__main__":

@@ -66,11 +66,10 @@ def runs(name: str, source: Path) -> None:
     plain = seconds(plain_run, 5)
     print(f"  plain float32 run: {plain:.3f} s")
     print(f"  faithful float16 run: {seconds(faithful_run, 5) / plain:.1f} plain runs")
-    for work in (partial(ol.compare, model, half), partial(ol.autocast, model)):
-        start = time.perf_counter()
-        result = work(inputs, progress=False)
-        took = time.perf_counter() - start
-        print(f"  {work.func.__name__}: {took:.0f} s, {took / plain:.0f} plain runs; {result!r:.60} {result.notes[0]}")
+    start = time.perf_counter()
+    report = ol.compare(model, half, inputs, progress=False)
+    took = time.perf_counter() - start
+    print(f"  compare: {took:.0f} s, {took / plain:.0f} plain runs; {report!r:.60} {report.notes[0]}")
 
 
 def scaling(folder: Path) -> None:

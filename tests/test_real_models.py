@@ -1,4 +1,5 @@
 import math
+import os
 import subprocess
 import sys
 
@@ -8,9 +9,9 @@ import pytest
 
 import onnxlab as ol
 from onnxlab.draw.scene import first_scene
-from tests.support.models import in_runtime
+from tests.support.models import distance, in_runtime, names
 from tests.support.pictures import assert_tidy, digest, drawn
-from tests.support.real import ADDRESSES, inputs_of
+from tests.support.real import ADDRESSES, INT8_MINILM, inputs_of
 
 pytestmark = pytest.mark.download
 
@@ -74,3 +75,23 @@ def test_another_opset_and_simplify_keep_the_values(name, opset, real):
     result = model.to_opset(opset).simplify()
     assert len(result.nodes) < 0.8 * len(model.nodes)
     np.testing.assert_allclose(in_runtime(result, inputs_of(name))[0], in_runtime(model, inputs_of(name))[0], atol=1e-4)
+
+
+def test_minilm_is_all_but_float16_with_headroom_and_its_int8_findings_beat_chance(real):
+    model, inputs = real("minilm"), {name: value[:2, :32] for name, value in inputs_of("minilm").items()}
+    fix = ol.autocast(model, inputs)
+    assert (fix.ok, fix.weight_share > 0.99) == (True, True)
+    twin, expected = ol.load(INT8_MINILM), in_runtime(model, inputs)[0]
+    ranked = [culprit.node for culprit in ol.compare(model, twin, inputs).culprits]
+    layers, rng = names(twin.select(op="MatMulInteger")), np.random.default_rng(0)
+    choices = [ranked[:4], *(rng.choice(layers, 4, replace=False).tolist() for _ in range(3))]
+    first, *drawn = (distance(expected, in_runtime(twin.dequantize(c, reference=model), inputs)[0]) for c in choices)
+    assert first < min(drawn)
+
+
+@pytest.mark.skipif(os.environ.get("ONNXLAB_THOROUGH") != "1", reason="Each takes minutes: set ONNXLAB_THOROUGH=1.")
+@pytest.mark.parametrize(("name", "share"), [("piper", 0.59), ("kokoro", 0.76)])
+def test_autocast_reaches_the_known_share_and_plain_onnx_runtime_runs_it(name, share, real, tmp_path):
+    fix = ol.autocast(real(name), inputs_of(name))
+    assert (fix.ok, fix.weight_share > share) == (True, True)
+    assert np.isfinite(in_runtime(fix.model.save(tmp_path / "fix.onnx"), inputs_of(name))[0]).all()

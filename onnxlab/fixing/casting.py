@@ -10,8 +10,9 @@ from onnxlab.errors import InputError
 from onnxlab.fixing.effort import Effort
 from onnxlab.fixing.fusions import fused_patterns
 from onnxlab.fixing.headroom import crowded_nodes
+from onnxlab.fixing.lengths import Lengths
 from onnxlab.fixing.pieces import Pieces
-from onnxlab.fixing.recipe import Recipe
+from onnxlab.fixing.recipe import Outcome, Recipe
 from onnxlab.fixing.survey import survey
 from onnxlab.fixing.units import Load, Unit, Units, make_units, names_of
 from onnxlab.graph.elements import dtype_name
@@ -58,6 +59,10 @@ class Casting(Recipe):
     def _pieces(self) -> Pieces:
         return Pieces(self._judge, self._effort)
 
+    @cached_property
+    def _lengths(self) -> Lengths:
+        return Lengths(self._pieces, self._dtype)
+
     def prepare(self, allowed: float) -> dict[str, str]:
         pieces = self._pieces
         originals = {name_of(node): node for node in all_nodes(pieces.model)}
@@ -90,8 +95,9 @@ class Casting(Recipe):
         sizes = {dtype: size / dtype.itemsize for dtype, size in bytes_by_dtype(result._ir).items() if dtype in FLOATS}
         return sizes.get(self._dtype, 0) / sum(sizes.values()) if any(sizes.values()) else 0.0
 
-    def estimate(self, low: frozenset[str], sample: int) -> float:
-        return self._pieces.error(sample, self._cast_piece, nodes=low)
+    def estimate(self, low: frozenset[str], sample: int) -> Outcome:
+        trial = self._pieces.trial(sample, self._cast_piece, nodes=low)
+        return Outcome(trial.error, self._lengths.flips(trial, sample, low))
 
     def _cast_piece(self, piece: ir.Model, low: frozenset[str]) -> None:
         """A piece cannot see that a float computes a size in another, so it keeps what the whole cast left alone."""

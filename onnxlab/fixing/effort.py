@@ -6,10 +6,17 @@ from onnxlab.runtime.progress import Progress
 
 _SECONDS = 45
 _TRIALS = (30, 600)
+_PER_FLOP = 1.2e-11
+_SAMPLES, _SAMPLES_SECONDS = 4, 0.5
 
 
 class OutOfTimeError(Exception):
     pass
+
+
+def affordable_samples(flops: float) -> int:
+    """How many samples each trial runs from the start."""
+    return max(1, min(_SAMPLES, int(_SAMPLES_SECONDS / (_PER_FLOP * flops or _SAMPLES_SECONDS / _SAMPLES))))
 
 
 class Effort:
@@ -24,7 +31,7 @@ class Effort:
         self._seconds += 4e-4 * nodes + 1e-8 * weights
 
     def ran(self, nodes: int, flops: float) -> None:
-        self._seconds += 1e-5 * nodes + 1.2e-11 * flops
+        self._seconds += 1e-5 * nodes + _PER_FLOP * flops
 
     def tried(self) -> None:
         self._trials += 1

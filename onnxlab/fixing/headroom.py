@@ -46,7 +46,7 @@ def crowded_nodes(
         names = set(map(name_of, cluster))
         if position < _MOST_TRIALS and not any(value.is_graph_output() for value in cluster):
             samples = sorted({peaks[name].sample for name in names})[:2]
-            if all(pieces.error(sample, flood, tensors=names) <= allowed for sample in samples):
+            if all(pieces.trial(sample, flood, tensors=names).error <= allowed for sample in samples):
                 continue
         for value in cluster:
             size = peaks[name_of(value)].size

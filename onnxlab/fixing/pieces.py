@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx_ir as ir
@@ -28,6 +28,17 @@ Edit = Callable[[ir.Model, frozenset[str]], object]
 _NODES = 100
 _WEIGHTS = 2**21
 _SESSIONS = 3
+
+
+STEPS = ("Ceil", "Floor", "Round")
+
+
+class Trial(NamedTuple):
+    error: float
+    before: Values
+    """The model's outputs, the tensors between the pieces, and the inputs of `STEPS`, without the edit."""
+    changed: Values
+    """Those of them that the edit changes."""
 
 
 @dataclass(eq=False)
@@ -55,7 +66,7 @@ class Pieces:
         inside, model = set(nodes), self.model
         read = dict.fromkeys(value for node in nodes for value in read_values(node))
         inputs = [value for value in read if value.producer() not in inside and constant_of(value) is None]
-        outputs = [v for node in nodes for v in node.outputs if v.is_graph_output() or _is_read_outside(v, inside)]
+        outputs = [v for node in nodes for v in node.outputs if v.is_graph_output() or _is_wanted(v, inside)]
         if not outputs:
             return None
         graph = ir.convenience.extract(model.graph, inputs, outputs)
@@ -96,8 +107,8 @@ class Pieces:
         for piece in self._pieces:
             piece.flops = sum(flops.get(name, 0) for name in piece.nodes)
 
-    def error(self, sample: int, edit: Edit, *, nodes: Collection[str] = (), tensors: Collection[str] = ()) -> float:
-        """Of the model with `edit` made at `nodes` or `tensors`, against the same pieces without it."""
+    def trial(self, sample: int, edit: Edit, *, nodes: Collection[str] = (), tensors: Collection[str] = ()) -> Trial:
+        """Run the model with `edit` made at `nodes` or `tensors`, beside the same pieces without it."""
         baseline, changed = self._baseline(sample), Values()
         try:
             for piece in self._pieces:
@@ -106,9 +117,9 @@ class Pieces:
                     values = self._run(piece, baseline | changed, edit, places)
                     changed |= {name: value for name, value in values.items() if not _same(value, baseline[name])}
         except _FailedRunError:  # A size that became NaN, say.
-            return math.inf
+            return Trial(math.inf, baseline, {})
         expected = self._judge.expected(sample) | {n: baseline[n] for n in self._judge.outputs if n in baseline}
-        return self._judge.error(expected, expected | changed)
+        return Trial(self._judge.error(expected, expected | changed), baseline, changed)
 
     def release(self) -> None:
         self._baselines.clear()
@@ -165,9 +176,9 @@ def _cut(graph: ir.Graph, types: ValueTypes) -> Iterator[list[ir.Node]]:
             run, weights = [], 0
 
 
-def _is_read_outside(value: ir.Value, inside: set[ir.Node]) -> bool:
+def _is_wanted(value: ir.Value, inside: set[ir.Node]) -> bool:
     """A reader in a subgraph counts as outside, which at worst costs an output."""
-    return any(reader not in inside for reader in value.consumers())
+    return any(reader not in inside or is_op(reader, *STEPS) for reader in value.consumers())
 
 
 def _same(a: Any, b: Any) -> bool:

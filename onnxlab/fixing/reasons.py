@@ -1,5 +1,6 @@
 """Why each node was kept, in a sentence."""
 
+import math
 from collections.abc import Collection
 
 from onnxlab.draw.numbers import count, error_text
@@ -32,5 +33,8 @@ def reasons(search: Search, kept: Collection[str]) -> dict[str, str]:
 def _measured(search: Search, group: Group) -> str:
     others = len(names_of(group.units)) - 1
     who = f"With it and {count(others, 'node')} near it" if others else "With it"
-    effect = f"{who} in {search.recipe.precision}, the error grows by {error_text(search.excess(group.cost))}"
+    start, trials = f"{who} in {search.recipe.precision}", search.trials
+    if (flips := trials.flips(names_of(group.context.union(group.units)))) is not None:
+        return f"{start}, an output would change its shape on about {-math.expm1(-flips):.0%} of such inputs."
+    effect = f"{start}, the error grows by {error_text(trials.excess(group.cost))}"
     return f"{effect}." if group.cost > 1 else f"{effect}, which other nodes put to better use."

@@ -2,9 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 from onnxlab.fixing.units import Load, Unit, Units
 from onnxlab.model import Model
+
+
+class Outcome(NamedTuple):
+    error: float
+    flips: float = 0.0
+    """How often an output would have another shape on inputs like this one."""
 
 
 class Recipe(ABC):
@@ -36,8 +43,8 @@ class Recipe(ABC):
         """For names of the reference's nodes."""
         return names
 
-    def estimate(self, low: frozenset[str], sample: int) -> float | None:
-        """The error with only these nodes in low precision, if there is a quicker way than to build and run."""
+    def estimate(self, low: frozenset[str], sample: int) -> Outcome | None:
+        """That with only these nodes in low precision, if there is a quicker way than to build and run."""
         return None
 
     def lone(self, low: Units) -> Mapping[Unit, Collection[str]]:

@@ -174,6 +174,8 @@ def _about_search(search: Search, proof: Proof, held_out: float | None) -> Itera
     if held_out is not None:
         samples = f"{len(search.held_out):,} of {len(proof.errors):,} samples"
         yield f"On the {samples} held out of the search, the error is {error_text(held_out)}."
+    elif search.frontier is not None and len(proof.errors) == 1:
+        yield "The search saw one sample, and others may have a larger error. Pass several to be sure."
     for sample, error in search.joined.items():
         yield f"Sample {sample} was held out, had an error of {error_text(error)}, and so joined the search."
     if min(search.points[kept] for kept in search.proven) > search.judge.tolerance < proof.error:

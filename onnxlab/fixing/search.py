@@ -1,14 +1,14 @@
 """The search: propose by quick trials on a few samples, prove on all, and learn from a proof that fails."""
 
-import math
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 
 from onnxlab.draw.numbers import count
-from onnxlab.fixing.effort import Effort, OutOfTimeError
+from onnxlab.fixing.effort import Effort, OutOfTimeError, affordable_samples
 from onnxlab.fixing.frontier import Frontier, members
-from onnxlab.fixing.proof import Proof, prove
+from onnxlab.fixing.proof import Proof
 from onnxlab.fixing.recipe import Recipe
+from onnxlab.fixing.trials import Trials
 from onnxlab.fixing.units import Unit, Units, names_of, value_of
 from onnxlab.precision.bench import Bench
 from onnxlab.precision.diagnose import diagnose
@@ -17,7 +17,6 @@ from onnxlab.precision.judge import Judge
 from onnxlab.runtime.devices import Device
 
 _ROUNDS = 5
-_MARGIN = 0.8  # The search may spend this much of the tolerance. The rest is for inputs that nobody tried.
 _HELD_OUT = 4
 _STATIONS = 4
 _WORTH = 0.8
@@ -44,14 +43,10 @@ class Search:
         self.lone: dict[frozenset[str], frozenset[str]] = {}
         """For a choice, those of its kept nodes that would have been alone between two Casts."""
         self._best: Proof | None = None
-        self._passed: Proof | None = None
-        """The latest trial that passed as a whole model on all samples, and so need not be proven again."""
         self._guess = pinned
         """What to prove if the search must stop now."""
         self.proven: set[frozenset[str]] = set()
-        self._focus: list[int] = []
-        self._errors: dict[tuple[frozenset[str], int, bool], float] = {}
-        self._is_exact, self._floor = False, 0.0
+        self.trials = Trials(recipe, judge, device, pinned, effort)
 
     def run(self) -> Proof:
         try:
@@ -62,23 +57,23 @@ class Search:
             self.recipe.release()
         if self._guess not in self.proven:
             self._prove(self._guess, lambda: None)
-        best, self._best, self._passed = self._best, None, None
+        best, self._best, self.trials.passed = self._best, None, None
         assert best is not None
         return best
 
     def _explore(self) -> None:
         effort, tolerance = self._effort, self.judge.tolerance
         effort.check()
-        self._floor = self._error_of_reference()
+        floor = self.trials.floor
         effort.show(0.02, "Measuring how large each tensor gets")
-        self.required = self.recipe.prepare(self._floor + (tolerance - self._floor) / 10)
+        self.required = self.recipe.prepare(floor + (tolerance - floor) / 10)
         self.is_prepared = True
         self._guess = self.pinned.union(name for name in self.recipe.names if name in self.required)
         self._set_units(fused=bool(self._guess))
         self._guess = self._kept(frozenset(self._free()))
         effort.show(0.06, f"Trying {count(len(self._guess), 'node')} in float32")
         proof = self._prove(self._guess, effort.check)
-        if proof.error <= tolerance or self._floor > tolerance or not self._free():
+        if proof.error <= tolerance or floor > tolerance or not self._free():
             return
         if not proof.kept:
             self._set_units(fused=True)
@@ -88,15 +83,15 @@ class Search:
             if (proof := self._prove(self._guess, effort.check)).error <= tolerance:
                 break
         else:
-            self._guess = self._kept(frozenset())
+            # No end of samples that fail. Trials that are proofs themselves leave none.
+            self.trials.samples, self.trials.is_exact = list(proof.errors), True
+            self.joined |= {
+                sample: proof.errors[sample] for sample in self.held_out if proof.errors[sample] > tolerance
+            }
+            self.held_out = []
+            self._guess = self._kept(self._choose())
             self._prove(self._guess, effort.check)
         self._chart()
-
-    def _error_of_reference(self) -> float:
-        """A metric need not give 0 for the same outputs."""
-        expected = self.judge.expected(0)
-        floor = self.judge.error(expected, expected)
-        return floor if floor > -math.inf else min(0.0, 2 * self.judge.tolerance)
 
     def _set_units(self, *, fused: bool) -> None:
         self._effort.check()
@@ -115,10 +110,7 @@ class Search:
         return kept
 
     def _prove(self, kept: frozenset[str], check: Callable[[], None]) -> Proof:
-        if (proof := self._passed) is None or proof.kept != kept:
-            proof = prove(self.recipe, self.judge, self.device, kept, check=check)
-        low = frozenset(self.recipe.names) - kept
-        self._errors |= {(low, sample, True): error for sample, error in proof.errors.items()}
+        proof = self.trials.prove(kept, check)
         self.proven.add(kept)
         self.points[kept] = proof.error
         if self._best is None or proof.error < self._best.error:
@@ -132,13 +124,17 @@ class Search:
         if failed.errors[sample := failed.worst(searched)] <= tolerance:
             self.held_out.remove(sample := failed.worst())
             self.joined[sample] = failed.error
-        is_new = sample not in self._focus
-        if is_new:
-            self._focus.append(sample)
+        is_new = sample not in self.trials.samples
+        if self.frontier is None:
+            # A choice that suits one sample can owe much to luck.
+            ranked = sorted(searched, key=lambda index: -failed.errors[index])
+            self.trials.samples += dict.fromkeys([sample, *ranked[: affordable_samples(self.recipe.load.work)]])
+        elif is_new:
+            self.trials.samples.append(sample)
         else:
-            self._is_exact = True
+            self.trials.is_exact = True
             self.recipe.release()
-        is_slight = failed.errors[sample] - self._floor <= _NEW_FAULT * (tolerance - self._floor)
+        is_slight = failed.errors[sample] - self.trials.floor <= _NEW_FAULT * (tolerance - self.trials.floor)
         if self.frontier is not None and (is_slight or not is_new):
             # The order of the groups may still be right, and to go less far down it is quick.
             before = value_of(unit for unit in self.units if unit.names[0] not in failed.kept)
@@ -165,7 +161,7 @@ class Search:
         parts: list[list[Unit]] = [[], []]
         for unit in self._free():
             parts[not suspected.isdisjoint(unit.names)].append(unit)
-        self.frontier = frontier = Frontier(parts, self._cost)
+        self.frontier = frontier = Frontier(parts, lambda low: self.trials.cost(self.trials.outcome(names_of(low))))
         while True:
             # Without a trial of the whole choice, it should leave room.
             low = members(frontier.affordable(0.8))
@@ -188,7 +184,7 @@ class Search:
 
         def passes(low: Units) -> bool:
             nonlocal best
-            if (is_within := self._cost_of_whole(low) <= 1) and value_of(low) >= value_of(best):
+            if (is_within := self._passes(low)) and value_of(low) >= value_of(best):
                 best, self._guess = low, self._kept(low)
             return is_within
 
@@ -212,50 +208,12 @@ class Search:
         """Further points for the plot."""
         assert self.frontier is not None
         self._effort.show(0.95, "Trying other shares")
-        self._is_exact = False
+        self.trials.is_exact = False
         for low in (frozenset[Unit](), *self.frontier.stations(_STATIONS)):
-            self._cost_of_whole(low)
+            self._passes(low)
 
-    def _cost_of_whole(self, low: Units) -> float:
+    def _passes(self, low: Units) -> bool:
         kept = self._kept(low)
-        error = self._error(frozenset(self.recipe.names) - kept)
-        self.points.setdefault(kept, error)
-        return self._scaled(error)
-
-    def _cost(self, low: Units) -> float:
-        return self._scaled(self._error(names_of(low)))
-
-    @property
-    def _room(self) -> float:
-        return _MARGIN * (self.judge.tolerance - self._floor)
-
-    def _scaled(self, error: float) -> float:
-        excess = max(0.0, error - self._floor)
-        ratio = excess / self._room if self._room else math.inf if excess else 0.0
-        return ratio * ratio
-
-    def excess(self, cost: float) -> float:
-        """The error that a group's cost stands for."""
-        return math.sqrt(cost) * self._room if math.isfinite(cost) else math.inf
-
-    def _error(self, low: frozenset[str]) -> float:
-        keys = {sample: (low, sample, self._is_exact) for sample in self._focus}
-        if missing := [sample for sample, key in keys.items() if key not in self._errors]:
-            self._effort.check()
-            self._effort.tried()
-            self._errors |= {keys[sample]: error for sample, error in self._trial(low, missing).items()}
-        return max(self._errors[key] for key in keys.values())
-
-    def _trial(self, low: frozenset[str], samples: Collection[int]) -> dict[int, float]:
-        if not self._is_exact:
-            estimates = {sample: self.recipe.estimate(low, sample) for sample in samples}
-            if None not in estimates.values():
-                return {sample: error or 0.0 for sample, error in estimates.items()}
-        nodes, load = len(self.recipe.model.nodes), self.recipe.load
-        self._effort.loaded(nodes, load.weights)
-        self._effort.ran(nodes * len(samples), load.work * len(samples))
-        kept = self.pinned.union(self.recipe.names) - low
-        proof = prove(self.recipe, self.judge, self.device, kept, samples, self._effort.check)
-        if len(samples) == len(self.judge.samples) and self._scaled(proof.error) <= 1:
-            self._passed = proof
-        return proof.errors
+        outcome = self.trials.outcome(frozenset(self.recipe.names) - kept)
+        self.points.setdefault(kept, outcome.error)
+        return self.trials.cost(outcome) <= 1

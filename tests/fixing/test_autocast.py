@@ -270,3 +270,20 @@ def test_any_point_of_the_plot_can_be_had_and_is_measured_afresh():
 def test_a_bad_setting_is_named(block, setting):
     with pytest.raises(ol.InputError, match=next(iter(setting))):
         ol.autocast(*block, **setting)
+
+
+def test_an_error_that_a_rounded_length_hides_is_still_held_down():
+    model = parse(
+        """g (float[4] x, float[40] d) => (float[4] y, float[N] frames) <float k = {37.3}, int64[1] all = {0}> {
+          [square] s = Mul (x, x)  [root] y = Sqrt (s)
+          [abs] a = Abs (d)  [stretch] e = Mul (a, k)  [whole] c = Ceil (e)  [total] t = ReduceSum (c, all)
+          n = Cast <to = 7> (t)  frames = Expand (t, n)
+        }"""
+    )
+    inputs = constant(1e-4) | {"d": np.full(40, 0.1234, np.float32) * 8}
+    assert ol.compare(model, model.cast("float16", keep=["square", "root"]), inputs).ok
+    fix = ol.autocast(model, inputs)
+    assert "would change its shape" in fix.reasons["stretch"]
+    others = [inputs | {"d": sample(model, seed)["d"]} for seed in range(20)]
+    assert ol.compare(model, fix.model, others).ok
+    assert not ol.compare(model, model.cast("float16", keep=["square", "root"]), others).ok

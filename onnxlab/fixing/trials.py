@@ -1,0 +1,87 @@
+"""What a choice of nodes in low precision does to the outputs, and how much of the allowance that takes."""
+
+import math
+from collections.abc import Callable, Collection
+from functools import cached_property
+
+from onnxlab.fixing.effort import Effort
+from onnxlab.fixing.proof import Proof, prove
+from onnxlab.fixing.recipe import Outcome, Recipe
+from onnxlab.precision.judge import Judge
+from onnxlab.runtime.devices import Device
+
+_MARGIN = 0.8  # The search may spend this much of the tolerance. The rest is for inputs that nobody tried.
+_FLIPS = 0.05
+
+
+class Trials:
+    def __init__(self, recipe: Recipe, judge: Judge, device: Device, pinned: frozenset[str], effort: Effort) -> None:
+        self._recipe, self._judge, self._device, self._pinned, self._effort = recipe, judge, device, pinned, effort
+        self.samples: list[int] = []
+        self.is_exact = False
+        """Whether a trial builds the whole model and runs it on the device."""
+        self.passed: Proof | None = None
+        """The latest such trial that passed on all samples, and so need not be proven again."""
+        self._outcomes: dict[tuple[frozenset[str], int, bool], Outcome] = {}
+        self._fickle: dict[frozenset[str], float] = {}
+
+    @cached_property
+    def floor(self) -> float:
+        """A metric need not give 0 for the same outputs."""
+        expected = self._judge.expected(0)
+        floor = self._judge.error(expected, expected)
+        return floor if floor > -math.inf else min(0.0, 2 * self._judge.tolerance)
+
+    def cost(self, outcome: Outcome) -> float:
+        """0 for no effect, and 1 for the whole allowance. Those of independent errors add up."""
+        ratio = max(self._share(outcome.error), outcome.flips / _FLIPS)
+        return ratio * ratio
+
+    def excess(self, cost: float) -> float:
+        """The error that a cost stands for."""
+        return math.sqrt(cost) * self._room if math.isfinite(cost) else math.inf
+
+    def flips(self, low: frozenset[str]) -> float | None:
+        """Those of an earlier trial, if they cost more than its error did."""
+        return self._fickle.get(low)
+
+    @property
+    def _room(self) -> float:
+        return _MARGIN * (self._judge.tolerance - self.floor)
+
+    def _share(self, error: float) -> float:
+        excess = max(0.0, error - self.floor)
+        return excess / self._room if self._room else math.inf if excess else 0.0
+
+    def outcome(self, low: frozenset[str]) -> Outcome:
+        """The worst over `samples`, with only these nodes in low precision."""
+        keys = {sample: (low, sample, self.is_exact) for sample in self.samples}
+        if missing := [sample for sample, key in keys.items() if key not in self._outcomes]:
+            self._effort.check()
+            self._effort.tried()
+            self._outcomes |= {keys[sample]: outcome for sample, outcome in self._run(low, missing).items()}
+        worst = Outcome(*map(max, zip(*(self._outcomes[key] for key in keys.values()), strict=True)))
+        if worst.flips / _FLIPS > self._share(worst.error):
+            self._fickle[low] = worst.flips
+        return worst
+
+    def prove(self, kept: frozenset[str], check: Callable[[], None]) -> Proof:
+        """On all samples."""
+        if (proof := self.passed) is None or proof.kept != kept:
+            proof = prove(self._recipe, self._judge, self._device, kept, check=check)
+        low = frozenset(self._recipe.names) - kept
+        self._outcomes |= {(low, sample, True): Outcome(error) for sample, error in proof.errors.items()}
+        return proof
+
+    def _run(self, low: frozenset[str], samples: Collection[int]) -> dict[int, Outcome]:
+        recipe, effort = self._recipe, self._effort
+        estimates = ((sample, None if self.is_exact else recipe.estimate(low, sample)) for sample in samples)
+        if found := {sample: outcome for sample, outcome in estimates if outcome is not None}:
+            return found
+        nodes = len(recipe.model.nodes)
+        effort.loaded(nodes, recipe.load.weights)
+        effort.ran(nodes * len(samples), recipe.load.work * len(samples))
+        proof = prove(recipe, self._judge, self._device, self._pinned.union(recipe.names) - low, samples, effort.check)
+        if len(samples) == len(self._judge.samples) and self._share(proof.error) <= 1:
+            self.passed = proof
+        return {sample: Outcome(error) for sample, error in proof.errors.items()}
