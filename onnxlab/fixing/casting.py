@@ -36,6 +36,8 @@ class Casting(Recipe):
                 "The model is cast already, so it could only be compared with itself. "
                 "Start from its float32 original; in the explorer, assign that to `reference`."
             )
+        self.is_surveyed = False
+        """Whether the model has run piece by piece, which shows its tensors and makes trials quick."""
         self._calls = Counter(node.op_identifier() for node in all_nodes(model._ir))
         self._inside: dict[str, set[str]] = {}
         """For an If, a Loop or the only call of a function, the nodes in it that can be chosen."""
@@ -69,8 +71,9 @@ class Casting(Recipe):
         self._nodes = {name: originals[name] for name in self._nodes if not is_bridge(originals[name], pieces.types)}
         self.names = list(self._nodes)
         seen = survey(pieces, len(self._judge.samples))
-        self.load = Load({name: dict(self._weights(node)) for name, node in originals.items()}, seen.flops)
-        return crowded_nodes(pieces, seen.peaks, self._dtype, self._headroom, allowed)
+        reads = {name: dict(self._weights(node)) for name, node in originals.items()}
+        self.load, self.is_surveyed = Load(reads, None if seen is None else seen.flops), seen is not None
+        return {} if seen is None else crowded_nodes(pieces, seen.peaks, self._dtype, self._headroom, allowed)
 
     def _weights(self, node: ir.Node) -> Iterator[tuple[ir.Value, int]]:
         for value in filter(None, node.inputs) if not is_op(node, "Shape", "Size") else ():
@@ -95,7 +98,9 @@ class Casting(Recipe):
         sizes = {dtype: size / dtype.itemsize for dtype, size in bytes_by_dtype(result._ir).items() if dtype in FLOATS}
         return sizes.get(self._dtype, 0) / sum(sizes.values()) if any(sizes.values()) else 0.0
 
-    def estimate(self, low: frozenset[str], sample: int) -> Outcome:
+    def estimate(self, low: frozenset[str], sample: int) -> Outcome | None:
+        if not self.is_surveyed:
+            return None
         trial = self._pieces.trial(sample, self._cast_piece, nodes=low)
         return Outcome(trial.error, self._lengths.flips(trial, sample, low))
 

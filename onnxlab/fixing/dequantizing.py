@@ -32,7 +32,8 @@ class Dequantizing(Recipe):
             )
 
     def prepare(self, allowed: float) -> dict[str, str]:
-        flops = survey(Pieces(self._judge, self._effort), 1).flops
+        seen = survey(Pieces(self._judge, self._effort), 1)
+        flops = None if seen is None else seen.flops
         if flops is not None:
             twins = Counterparts(self.model._ir, self._reference._ir)
             for name, layer in self._layers.items():

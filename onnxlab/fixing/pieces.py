@@ -1,6 +1,7 @@
 """A float32 model cut into pieces, so that a trial loads only what it changes, and runs only what follows from that."""
 
 import math
+import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import accumulate
@@ -27,7 +28,9 @@ Edit = Callable[[ir.Model, frozenset[str]], object]
 
 _NODES = 100
 _WEIGHTS = 2**21
+_PIECES = 64  # For each of those two limits, which grow for a larger model.
 _SESSIONS = 3
+_THREADS = 4
 
 
 STEPS = ("Ceil", "Floor", "Round")
@@ -72,7 +75,8 @@ class Pieces:
         graph = ir.convenience.extract(model.graph, inputs, outputs)
         for ours, theirs in zip((*graph.inputs, *graph.outputs), (*inputs, *outputs), strict=True):
             ours.type = to_ir(self.types.get(theirs)) or theirs.type
-        functions = [function for key, function in model.functions.items() if key in called_functions(model, nodes)]
+        called = called_functions(model, nodes)
+        functions = [function for key, function in model.functions.items() if key in called]
         piece = ir.Model(graph, ir_version=max(4, model.ir_version), functions=functions)
         graph.meta.update(model.graph.meta)
         return _Piece(
@@ -97,7 +101,9 @@ class Pieces:
                     )
                     program = Program(piece.model, CPU, comparable=True)
                     names = [name_of(value) for value in made if is_tensor(program.types.get(name_of(value)))]
-                    session = program.session(dict.fromkeys([*piece.outputs, *names]), optimize=False)
+                    session = program.session(
+                        dict.fromkeys([*piece.outputs, *names]), optimize=False, configure=_few_threads
+                    )
                     if len(samples) > 1:
                         sessions[piece] = session
                 see(sample, values := session.run(live))
@@ -150,7 +156,9 @@ class Pieces:
             if edit is not None and places:
                 edit(model := working_copy(model, RunError), places)
             self._effort.loaded(len(piece.nodes), piece.weights)
-            session = Program(model, CPU, comparable=True).session(piece.outputs, optimize=False)
+            session = Program(model, CPU, comparable=True).session(
+                piece.outputs, optimize=False, configure=_few_threads
+            )
         piece.sessions[key] = session
         if len(piece.sessions) > _SESSIONS:
             del piece.sessions[next(other for other in piece.sessions if other is not None)]
@@ -161,17 +169,25 @@ class _FailedRunError(Exception):
     pass
 
 
+def _few_threads(options: Any) -> None:
+    """Each session has a pool of its own, and there can be a few hundred."""
+    if (os.cpu_count() or 1) > _THREADS:
+        options.intra_op_num_threads = _THREADS
+
+
 def _cut(graph: ir.Graph, types: ValueTypes) -> Iterator[list[ir.Node]]:
     """Runs of nodes, without the Constants. Only tensors of a known type can cross from one to the next."""
     nodes = [node for node in graph if not is_op(node, "Constant") or constant_of(node.outputs[0]) is None]
     last_read = {value: index for index, node in enumerate(nodes) for value in read_values(node)}
     ends = (max([0, *(last_read.get(v, 0) for v in node.outputs if not is_tensor(types.get(v)))]) for node in nodes)
+    sizes = [sum(t.size for t in map(constant_of, read_values(node)) if t is not None) for node in nodes]
+    most_nodes, most_weights = max(_NODES, len(nodes) // _PIECES), max(_WEIGHTS, sum(sizes) // _PIECES)
     run: list[ir.Node] = []
     weights = 0
     for index, (node, end) in enumerate(zip(nodes, accumulate(ends, max), strict=True)):
         run.append(node)
-        weights += sum(tensor.size for tensor in map(constant_of, read_values(node)) if tensor is not None)
-        if index >= end and (len(run) >= _NODES or weights >= _WEIGHTS or index == len(nodes) - 1):
+        weights += sizes[index]
+        if index >= end and (len(run) >= most_nodes or weights >= most_weights or index == len(nodes) - 1):
             yield run
             run, weights = [], 0
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from onnxlab.draw.fixes import fix_page
 from onnxlab.draw.numbers import count, duration, error_text, percent
 from onnxlab.errors import InputError
+from onnxlab.fixing.casting import Casting
 from onnxlab.fixing.dequantizing import Dequantizing
 from onnxlab.fixing.effort import OutOfTimeError
 from onnxlab.fixing.proof import Proof, prove
@@ -182,10 +183,10 @@ def _about_search(search: Search, proof: Proof, held_out: float | None) -> Itera
         yield "No trial met the tolerance. This is the nearest."
     if search.stopped is not None:
         cause = "The time ran out" if isinstance(search.stopped, OutOfTimeError) else "The search was interrupted"
-        yield f"{cause}. A longer search may keep fewer nodes." + " Headroom was not checked." * (
-            not search.is_prepared
-        )
-    if not isinstance(search.recipe, Dequantizing) and any(map(is_quantized, all_nodes(search.judge.model))):
+        yield f"{cause}. A longer search may keep fewer nodes."
+    if isinstance(search.recipe, Casting) and not (search.is_prepared and search.recipe.is_surveyed):
+        yield "Headroom was not checked" + ": the model runs only as a whole" * search.is_prepared + "."
+    if isinstance(search.recipe, Casting) and any(map(is_quantized, all_nodes(search.judge.model))):
         yield "The model is quantized. To find the layers to dequantize, pass its float original as `reference`."
 
 

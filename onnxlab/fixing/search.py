@@ -1,9 +1,11 @@
 """The search: propose by quick trials on a few samples, prove on all, and learn from a proof that fails."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import chain
 
 from onnxlab.draw.numbers import count
+from onnxlab.errors import RunError
 from onnxlab.fixing.effort import Effort, OutOfTimeError, affordable_samples
 from onnxlab.fixing.frontier import Frontier, members
 from onnxlab.fixing.proof import Proof
@@ -151,7 +153,8 @@ class Search:
 
         self.judge.release()
         bench = Bench(self.judge.only(sample), failed.model._ir, failed.program, 0)
-        self.culprits += diagnose(bench, failed.errors[sample], step).culprits
+        with suppress(RunError):  # The culprits only save trials, and some nodes run only in the whole model.
+            self.culprits += diagnose(bench, failed.errors[sample], step).culprits
 
     def _measure(self) -> None:
         """The culprits give the first division. The scopes give the later ones."""

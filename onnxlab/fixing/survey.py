@@ -7,8 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import onnx_ir as ir
 
+from onnxlab.errors import RunError
 from onnxlab.fixing.pieces import Pieces
 from onnxlab.graph.walk import all_nodes, constant_of, name_of
+from onnxlab.runtime.failures import OutOfMemoryError
 from onnxlab.runtime.profiling.flops import PRODUCTS, flops
 from onnxlab.runtime.session import Values
 
@@ -27,7 +29,8 @@ class Survey:
     """By node, on the first sample. `None` if there are products in subgraphs or functions, where nothing is seen."""
 
 
-def survey(pieces: Pieces, samples: int) -> Survey:
+def survey(pieces: Pieces, samples: int) -> Survey | None:
+    """`None` if the model runs only as a whole, as where the runtime spells an operator out from its inputs' shapes."""
     peaks: dict[str, Peak] = {}
     shapes: dict[str, tuple[int, ...]] = {}
 
@@ -48,7 +51,12 @@ def survey(pieces: Pieces, samples: int) -> Survey:
         tensor = None if value is None else constant_of(value)
         return tuple(tensor.shape.numpy()) if tensor is not None else shapes.get(name_of(value)) if value else None
 
-    pieces.observe(range(samples), see)
+    try:
+        pieces.observe(range(samples), see)
+    except OutOfMemoryError:
+        raise
+    except RunError:
+        return None
     graph = pieces.model.graph
     work = {name_of(node): amount for node in graph if not math.isnan(amount := flops(node, shape_of))}
     pieces.weigh(work)

@@ -287,3 +287,31 @@ def test_an_error_that_a_rounded_length_hides_is_still_held_down():
     others = [inputs | {"d": sample(model, seed)["d"]} for seed in range(20)]
     assert ol.compare(model, fix.model, others).ok
     assert not ol.compare(model, model.cast("float16", keep=["square", "root"]), others).ok
+
+
+def test_a_model_that_runs_only_as_a_whole_is_searched_as_a_whole(monkeypatch):
+    monkeypatch.setattr("onnxlab.fixing.pieces._NODES", 1)
+    graph = """g (float[1,2,4] x) => (float[1,2,4] y) {
+      [square] s = Mul (x, x)  [root] r = Sqrt (s)  c, state = CausalConvWithState (r, w)  y = Neg (c)
+    }"""
+    model = with_weights(graph, {"w": (2, 1, 3)}, opset=27)
+    fix = ol.autocast(model, {"x": np.full((1, 2, 4), 300, np.float32)})
+    assert (fix.ok, fix.kept) == (True, ["square", "root"])
+    assert "Headroom was not checked: the model runs only as a whole." in fix.notes
+
+
+def test_samples_that_keep_failing_end_in_a_fix_for_all(monkeypatch):
+    monkeypatch.setattr("onnxlab.fixing.search._ROUNDS", 1)
+    model = parse(SQUARE.replace("[out] y = Abs (n)", "[cube] c = Mul (n, s)  [back] y = Div (c, s)"))
+    fix = ol.autocast(model, [constant(1), constant(2e-3), constant(1), constant(1e-4)])
+    assert (fix.ok, fix.held_out_error) == (True, None)
+
+
+@pytest.mark.gpu
+def test_on_a_gpu_the_search_is_proven_there_and_timed_beside_the_original(webgpu):
+    model = parse(SQUARE)
+    fix = ol.autocast(model, constant(1e-4), device=webgpu)
+    assert (fix.ok, fix.kept, fix.device) == (True, ["square", "root"], "webgpu")
+    assert fix.error == ol.compare(model, fix.model, constant(1e-4), device=webgpu).error
+    assert [(each.device, each.latency_ms > 0) for each in fix.profiles] == [("webgpu", True)] * 2
+    assert any("with 0 kernels on the CPU. The original takes" in note for note in fix.notes)
