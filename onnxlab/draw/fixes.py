@@ -11,11 +11,16 @@ _MOST_ROWS = 8
 
 
 def by_reason(reasons: Mapping[str, str]) -> dict[str, list[str]]:
-    """The nodes that share each reason. Measured ones come after those that name a fault."""
+    """The nodes that share each reason. Those that name a fault come first."""
     groups: dict[str, list[str]] = {}
     for node, reason in reasons.items():
         groups.setdefault(reason, []).append(node)
-    return dict(sorted(groups.items(), key=lambda group: bool(re.match("With it|It goes with|It would", group[0]))))
+    return dict(
+        sorted(
+            groups.items(),
+            key=lambda group: bool(re.match("With it|It goes with|It would|ONNX Runtime fuses|All that", group[0])),
+        )
+    )
 
 
 def fix_page(

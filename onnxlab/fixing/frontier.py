@@ -16,6 +16,7 @@ Cost = Callable[[Units], float]
 """Runs the model with these units in low precision. 0 is no error, and 1 the whole allowance."""
 
 _SLIGHT = 0.05
+_FARTHEST = 0.98  # The worst few groups would hide what the others do.
 _STEPS = 6
 _EXTRAS = 8
 
@@ -115,5 +116,5 @@ class Frontier:
     def stations(self, count: int) -> Iterator[Units]:
         """Choices along the whole order, about evenly spaced by value."""
         totals = list(accumulate(group.value for group in self.groups))
-        lengths = (sum(total <= totals[-1] * (i + 1) / (count + 1) for total in totals) for i in range(count))
+        lengths = (sum(total <= _FARTHEST * totals[-1] * (i + 1) / count for total in totals) for i in range(count))
         return (members(self.groups[:length]) for length in dict.fromkeys(lengths) if length)
