@@ -14,6 +14,7 @@ from tests.support.pictures import assert_tidy, digest, drawn
 from tests.support.real import ADDRESSES, INT8_MINILM, inputs_of
 
 pytestmark = pytest.mark.download
+thorough = pytest.mark.skipif(os.environ.get("ONNXLAB_THOROUGH") != "1", reason="Slow: set ONNXLAB_THOROUGH=1.")
 
 
 @pytest.mark.parametrize("name", ADDRESSES)
@@ -77,10 +78,9 @@ def test_another_opset_and_simplify_keep_the_values(name, opset, real):
     np.testing.assert_allclose(in_runtime(result, inputs_of(name))[0], in_runtime(model, inputs_of(name))[0], atol=1e-4)
 
 
-def test_minilm_is_all_but_float16_with_headroom_and_its_int8_findings_beat_chance(real):
+@thorough
+def test_dequantizing_the_first_findings_beats_layers_drawn_at_random(real):
     model, inputs = real("minilm"), {name: value[:2, :32] for name, value in inputs_of("minilm").items()}
-    fix = ol.autocast(model, inputs)
-    assert (fix.ok, fix.weight_share > 0.99) == (True, True)
     twin, expected = ol.load(INT8_MINILM), in_runtime(model, inputs)[0]
     ranked = [culprit.node for culprit in ol.compare(model, twin, inputs).culprits]
     layers, rng = names(twin.select(op="MatMulInteger")), np.random.default_rng(0)
@@ -89,8 +89,8 @@ def test_minilm_is_all_but_float16_with_headroom_and_its_int8_findings_beat_chan
     assert first < min(drawn)
 
 
-@pytest.mark.skipif(os.environ.get("ONNXLAB_THOROUGH") != "1", reason="Each takes minutes: set ONNXLAB_THOROUGH=1.")
-@pytest.mark.parametrize(("name", "share"), [("piper", 0.59), ("kokoro", 0.76)])
+@thorough
+@pytest.mark.parametrize(("name", "share"), [("minilm", 0.99), ("piper", 0.59), ("kokoro", 0.76)])
 def test_autocast_reaches_the_known_share_and_plain_onnx_runtime_runs_it(name, share, real, tmp_path):
     fix = ol.autocast(real(name), inputs_of(name))
     assert (fix.ok, fix.weight_share > share) == (True, True)

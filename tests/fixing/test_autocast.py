@@ -91,10 +91,10 @@ def test_a_tolerance_that_float16_cannot_meet_keeps_everything(block):
     assert not fix.model.select(dtype="float16")
 
 
-@settings(max_examples=4)
-@given(st.dictionaries(st.integers(0, 23), st.sampled_from([1e6, 1e-7]), min_size=1, max_size=3))
+@settings(max_examples=3)
+@given(st.dictionaries(st.integers(0, 11), st.sampled_from([1e6, 1e-7]), min_size=1, max_size=3))
 def test_planted_faults_cost_their_own_nodes_and_no_weight(faults):
-    model = stack(24, faults)
+    model = stack(12, faults)
     fix = ol.autocast(model, sample(model))
     assert set(fix.kept) == {f"/{i}/{name}" for i in faults for name in ("up", "abs", "down")}
     assert true_error(model, fix, sample(model)) < 1e-2

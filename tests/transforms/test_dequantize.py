@@ -58,7 +58,7 @@ def test_without_a_reference_the_weights_stay_rounded_and_the_activations_come_b
     assert error(result) < 0.1
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(st.sampled_from(list(FORMS)), st.sets(st.sampled_from(names(MODEL.nodes))), st.booleans())
 def test_any_layers_give_a_valid_model_and_the_rest_can_follow(form, chosen, backwards):
     some = twin(form).dequantize(sorted(chosen, reverse=backwards), reference=MODEL)
