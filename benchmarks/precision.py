@@ -95,19 +95,22 @@ def peer(folder: Path) -> None:
 def batch(folder: Path) -> None:
     inputs = {name: np.tile(value, (10, 1)) for name, value in inputs_of("minilm").items()}
     job = *files(ol.load(ADDRESSES["minilm"]), folder), inputs
-    measured(ours, *job), measured(plain, *job)
+    measured(ours, *job)
+    measured(plain, *job)
 
 
 def over_two_gigabytes(folder: Path) -> None:
     source = heavy(folder / "heavy.onnx", layers=36, seeded=True)
     half = ol.load(source).cast("float16").save(folder / "half.onnx", external_data=True)
     job = source, half, {"t0": np.random.default_rng(0).normal(size=(8, 4096)).astype(np.float32)}
-    measured(ours, *job), measured(plain, *job)
+    measured(ours, *job)
+    measured(plain, *job)
 
 
 def kokoro(folder: Path) -> None:
     job = *files(ol.load(ADDRESSES["kokoro"]), folder), inputs_of("kokoro")
-    measured(ours, *job), measured(plain, *job)
+    measured(ours, *job)
+    measured(plain, *job)
 
 
 def planted(folder: Path, trials: int = 40) -> None:

@@ -29,6 +29,8 @@ class Diagnosis:
     """By a culprit's node, the paired tensors that carry its error to an output."""
     stepwise: float
     """The error of the run that the rows describe."""
+    handed: set[str]
+    """The culprits that are handed a constant or an input that does not fit."""
 
 
 def diagnose(bench: Bench, error: float, progress: Progress) -> Diagnosis:
@@ -66,7 +68,8 @@ def diagnose(bench: Bench, error: float, progress: Progress) -> Diagnosis:
         elif (size := struck.get(tensor, row.made)) >= (shown.get(row.pair.node) or 0):
             shown[row.pair.node] = size
     routes = {suspect.row.pair.node: evidence.route(suspect) for suspect in guilty}
-    return Diagnosis(list(rows.values()), culprits, shown, notes, routes, stepwise)
+    handed = {suspect.row.pair.node for suspect in guilty if suspect.operand is not None}
+    return Diagnosis(list(rows.values()), culprits, shown, notes, routes, stepwise, handed)
 
 
 def _is_slight(suspect: Suspect, evidence: Evidence) -> bool:

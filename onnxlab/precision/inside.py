@@ -44,8 +44,8 @@ def look_inside(bench: Bench, diagnosis: Diagnosis) -> Diagnosis:
             inner, where = None, ""
         found = [culprit]
         if inner is not None and inner.culprits:
-            # Where the harm goes on past the body's end, the nodes out here must stay float32 too.
-            outer = culprit.keep if len(culprit.keep) > 1 else ()
+            # Where the harm begins before the body or goes on past its end, the nodes out here must stay float32 too.
+            outer = culprit.keep if len(culprit.keep) > 1 or culprit.node in diagnosis.handed else ()
             found = [replace(c, message=c.message + where, keep=c.keep and c.keep + outer) for c in inner.culprits]
             shown = inner.shown | shown
         for each in found:  # Two calls of a function can share a culprit.
@@ -140,8 +140,7 @@ def _passes(
                 return
             given = [np.array(turn), np.array(True) if goes_on is None else goes_on, *state]
             yield given, (results := run(given))
-            again, *state = list(results.values())[: 1 + len(state)]
-            goes_on = None if goes_on is None and most is not None else again
+            goes_on, *state = list(results.values())[: 1 + len(state)]
     elif is_op(holder, "Scan"):
         number = holder.attributes.get_int("num_scan_inputs", 0)
         state, scanned = arguments[:-number], arguments[-number:]

@@ -38,6 +38,14 @@ def test_a_fault_in_a_body_is_laid_at_the_inner_node_and_keep_mends_it(place):
     assert ol.compare(model, model.cast("float16", keep=culprit.keep), inputs).ok
 
 
+def test_keep_takes_in_the_call_that_hands_a_body_a_weight_too_large():
+    model = parse(f"""g (float[2] x) => (float[2] y) <float[2] w = {{1e6, 1}}> {{ [call] y = local.F (x, w) }}
+        {FUNCTION} F (q, v) => (r) {{ [scale] n = Mul (q, v) r = Log (n) }}""")
+    (culprit,) = ol.compare(model, model.cast("float16"), [0.01, 1]).culprits
+    assert (culprit.node, culprit.keep) == ("scale", ("scale", "call"))
+    assert ol.compare(model, model.cast("float16", keep=culprit.keep), [0.01, 1]).ok
+
+
 def test_an_edit_in_a_body_is_found_there():
     model = parse(GRAPHS["choose (If), in its else_branch."])
     other = parse(GRAPHS["choose (If), in its else_branch."].replace("Sqrt", "Abs"))
