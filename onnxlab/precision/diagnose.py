@@ -94,7 +94,8 @@ def _guilty(evidence: Evidence, suspects: list[Suspect], error: float, step: Cal
     guilty = confirm(slight=False)
     explained = bool(guilty) and (math.isinf(guilty[0].effect) or not math.isinf(error))
     if not explained and (amplifier := evidence.amplifier()) is not None:
-        guilty.insert(0, amplifier)
+        # Inputs that are wholly wrong already make it a symptom of the others.
+        guilty.insert(0 if evidence.incoming(amplifier.row) < 1 else len(guilty), amplifier)
     by_node: dict[str, Suspect] = {}
     for suspect in guilty or confirm(slight=True):
         by_node.setdefault(suspect.row.pair.node, suspect)
