@@ -82,7 +82,7 @@ def _writing(one: ArgumentParser, what: str, *, required: bool = False) -> None:
 def _changing(one: ArgumentParser, dtypes: list[str], *, must_write: bool) -> None:
     _writing(one, "save the model to this file", required=must_write)
     one.add_argument("--dtype", choices=dtypes, default="float16", help="(default: float16)")
-    one.add_argument("--keep", nargs="+", action="extend", default=[], metavar="NODE", help="names, or globs for them")
+    one.add_argument("--keep", nargs="+", action="extend", default=[], metavar="NODE", help="names, scopes, or globs")
     one.add_argument(
         "--keep-op", nargs="+", action="extend", default=[], metavar="OP", help="operators, such as Resize"
     )

@@ -12,6 +12,7 @@ from onnxlab.cli.answer import printable
 from onnxlab.errors import InputError, suggestion
 from onnxlab.fixing import metrics
 from onnxlab.model import Model
+from onnxlab.precision.samples import files_of
 from onnxlab.runtime.progress import Progress
 
 _LINE_EVERY_S = 5
@@ -38,9 +39,10 @@ def kept(options: Namespace, model: Model) -> list[str]:
     names: list[str] = []
     known, ops = {node.name for node in model.nodes}, {node.op for node in model.nodes}
     for pattern in options.keep:
-        found = [pattern] if pattern in known else [node.name for node in model.select(name=pattern)]
+        matching = model.select(name=pattern) or model.select(scope=pattern.removesuffix("/*") or pattern)
+        found = [pattern] if pattern in known else [node.name for node in matching]
         if not found:
-            raise InputError(f"No node's name matches {pattern!r}.{suggestion(pattern, sorted(known))}")
+            raise InputError(f"No node's name or scope matches {pattern!r}.{suggestion(pattern, sorted(known))}")
         names += found
     for op in options.keep_op:
         if op not in ops:
@@ -52,20 +54,12 @@ def kept(options: Namespace, model: Model) -> list[str]:
 def judging(options: Namespace) -> dict[str, Any]:
     """The arguments that `compare` and `autocast` share."""
     return {
-        "inputs": None if options.inputs is None else [file for path in options.inputs for file in _samples(path)],
+        "inputs": None if options.inputs is None else [file for path in options.inputs for file in files_of(path)],
         "device": options.device,
         "tolerance": options.tolerance,
         "metric": options.metric and getattr(metrics, options.metric),
         "progress": progress(options),
     }
-
-
-def _samples(text: str) -> list[Path]:
-    path = Path(text).expanduser()
-    files = sorted(file for file in path.glob("*.npz") if not file.name.startswith(".")) if path.is_dir() else [path]
-    if not files:
-        raise InputError(f"The folder {path} holds no .npz file.")
-    return files
 
 
 def progress(options: Namespace) -> Progress | bool:

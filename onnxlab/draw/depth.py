@@ -42,6 +42,7 @@ def plot_depth(levels: Sequence[Level], tolerance: float, culprits: Mapping[str,
     worst: dict[int, float] = {}
     for level in sorted(levels, key=lambda level: level.depth):
         worst[level.depth] = max(worst.get(level.depth, 0), level.error)
+    worst = {depth: error for depth, error in worst.items() if error} or worst  # Shape arithmetic is exact.
     ax.plot(list(worst), list(map(height, worst.values())), color=_BLUE, linewidth=1.4, label="worst tensor")
     made = [level for level in levels if level.made > 0]
     ax.scatter([p.depth for p in made], [height(p.made) for p in made], s=9, c=_ORANGE, lw=0, label="made by one node")
@@ -50,7 +51,7 @@ def plot_depth(levels: Sequence[Level], tolerance: float, culprits: Mapping[str,
     places = {level.node: level for level in levels} | places
     named = []
     for rank, (node, word) in enumerate((n, word) for n, word in culprits.items() if n in places):
-        spot = places[node].depth, height(np.nan_to_num(places[node].made, posinf=math.inf))
+        spot = places[node].depth, height(np.nan_to_num(places[node].made or places[node].error, posinf=math.inf))
         ax.scatter(*spot, s=60, c="none", marker="D", edgecolors=ALARM, zorder=3, label=None if rank else "culprit")
         if rank < _MOST_NAMED:
             named.append(f"{rank + 1}  {'…' * (len(node) > 60)}{node[-60:]}: {word}")
@@ -63,7 +64,7 @@ def plot_depth(levels: Sequence[Level], tolerance: float, culprits: Mapping[str,
     ticks = {float(power): error_text(10.0**power, 1) for power in range(low, high + 1, stride)}
     ticks[low] = f"≤ {ticks[low]}"
     if any(math.isinf(size) for level in levels for size in (level.made, level.error)):
-        ticks[band] = "inf, NaN"
+        ticks[band] = "inf, NaN,\nor shape"
         ax.axhspan(band - 0.35 * stride, band + 0.35 * stride, color=ALARM, alpha=0.08, linewidth=0)
     ax.set_yticks(list(ticks), list(ticks.values()))
     ax.set(xlabel="Depth, in nodes from the inputs", ylabel="Relative error")

@@ -72,8 +72,9 @@ def _paint(scene: Scene, ax: Axes) -> Axes:
     if scene.legend:
         swatches = [Patch(facecolor=tone.fill, edgecolor=tone.edge, label=tone.meaning) for tone in scene.legend]
         path = [Line2D([], [], color=ALARM, linewidth=2.2, label=FAULT_PATH)] * (ALARM in colours)
+        columns = 3 if scene.width > 1.5 * _NARROWEST else 2  # A wider legend would squeeze the graph.
         legend = ax.legend(
-            handles=[*swatches, *path], title=scene.title, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3,
+            handles=[*swatches, *path], title=scene.title, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=columns,
             frameon=False, fontsize=8, title_fontsize=8,
         )  # fmt: skip
         for text in (legend.get_title(), *legend.get_texts()):

@@ -75,7 +75,7 @@ _TIMES = (
     Tone("5 to 20%", "#a59fd0"),
     Tone("over 20%", "#5b3f9a", "#ffffff"),
 )
-_FUSED, _UNTIMED = Tone("fused into another node", "#fbfbfd"), Tone("no kernel", GREY)
+_FUSED, _UNTIMED = Tone("fused into another node", "#fbfbfd"), Tone("no kernel, or not profiled", GREY)
 
 _ON_DEVICE, _ON_CPU, _ON_BOTH = Tone("on the device", "#9bdcc6"), Tone("on the CPU", "#f8d48a"), Tone("both", "#f7f2b2")
 

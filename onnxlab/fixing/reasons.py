@@ -20,6 +20,8 @@ def reasons(search: Search, kept: Collection[str]) -> dict[str, str]:
     for culprit in search.culprits:
         found |= dict.fromkeys(recipe.own_names([culprit.node]), culprit.message)
     found |= dict.fromkeys(search.lone.get(frozenset(kept), ()), "It would be alone between two Casts.")
+    for holder in search.required:
+        found |= dict.fromkeys(recipe.within([holder]), f"It lies inside {holder!r}, which needs float32's range.")
     forced = search.required | dict.fromkeys(recipe.within(search.pinned), "It is in `keep`.")
     for unit in search.units:
         if cause := next((name for name in unit.names if name in forced), None):

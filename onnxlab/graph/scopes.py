@@ -57,6 +57,7 @@ def _own_scope(node: ir.Node) -> Scope:
         return tuple(part for part in name_of(node).split("/")[:-1] if part)
     # PyTorch's newer exporter writes ": Net/layer1: Sequential/layer1.conv: Conv2d/conv2d_1: aten.conv2d.default".
     modules = [name for part in namespace.split("/")[:-1] if (name := part.partition(":")[0].strip())]
+    modules = [name for name in modules if name != "_empty_nn_module_stack_from_metadata_hook"]
     scope = []
     for parent, module in zip(["", *modules], modules, strict=False):
         rest = module.removeprefix(f"{parent}.")

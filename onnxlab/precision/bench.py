@@ -7,6 +7,7 @@ from typing import Any
 import onnx_ir as ir
 
 from onnxlab.errors import InputError, RunError, suggestion
+from onnxlab.graph.scopes import Scope, node_scopes
 from onnxlab.infer.type_text import LOW
 from onnxlab.precision.judge import Judge
 from onnxlab.precision.matching import Pair, match
@@ -40,6 +41,15 @@ class Bench:
     @cached_property
     def _emulated(self) -> Program:
         return self.candidate if self.candidate.device.is_cpu else Program(self.model, CPU, comparable=True)
+
+    @cached_property
+    def _scopes(self) -> dict[str, Scope]:
+        return node_scopes(self.shown)
+
+    def title(self, pair: Pair) -> str:
+        """With the module, where the name does not tell it, as in PyTorch's newer exports."""
+        scope = () if "/" in pair.node else self._scopes.get(pair.node, ())
+        return f"{pair.node} ({pair.op}{' in /' * bool(scope)}{'/'.join(scope)})"
 
     def noise_of(self, pair: Pair) -> float:
         """One wrong index can matter, so an integer has no noise."""

@@ -26,8 +26,16 @@ def caveats(judge: Judge, sample: int, model: ir.Model, program: Program) -> Ite
             yield f"{UNLOADABLE} As it is, {error}"
         if crashes_plain_runtime(model):
             yield CRASH_NOTE
+    elif program.emulated:
+        try:
+            Program(model, program.device, faithful=False, comparable=True).session(judge.outputs)
+        except RunError:
+            yield "Plain ONNX Runtime cannot load it on the CPU, which lacks most bfloat16 kernels. Try your GPU."
     if not judge.program.dtypes.isdisjoint(LOW):
-        yield "The reference computes in 16 bits too, so a fault that both have is not seen."
+        if program.dtypes.isdisjoint(LOW):
+            yield "The reference computes in 16 bits, and the candidate does not. The model that is right comes first."
+        else:
+            yield "The reference computes in 16 bits too, so a fault that both have is not seen."
     expected = judge.expected(sample)
     for name, value in ((name, expected[name]) for name in judge.outputs if isinstance(expected[name], np.ndarray)):
         if not value.size:

@@ -86,7 +86,7 @@ def compare(
         culprits=diagnosis.culprits,
         tensors=table(diagnosis.rows),
         notes=tuple(filter(None, notes)),
-        risks=risks(bench, diagnosis.rows),
+        risks=risks(bench, diagnosis.rows, [culprit.node for culprit in diagnosis.culprits]),
         sample=verdict.sample,
         _candidate=candidate,
         _made=diagnosis.shown,

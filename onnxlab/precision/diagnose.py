@@ -52,6 +52,9 @@ def diagnose(bench: Bench, error: float, progress: Progress) -> Diagnosis:
         cleared = [suspect for suspect in suspects if suspect.effect < judge.tolerance / 10 and suspect not in guilty]
         if (untried := sum(not _is_slight(s, evidence) for s in suspects) - most_trials(evidence)) > 0:
             notes.append(f"{count(untried, 'less likely fault')} not tried. Mend these first, then compare again.")
+        explained = math.hypot(*(suspect.effect for suspect in guilty))
+        if guilty and explained < error / 3 < math.inf:
+            notes.append(f"The findings make an error of about {error_text(explained)}. The rest is spread.")
         if not guilty:
             notes.append(_SPREAD if stepwise > judge.tolerance else "No node is to blame: the fusions make the error.")
     progress(0.95, "Finding what must stay float32")

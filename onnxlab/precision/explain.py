@@ -29,17 +29,22 @@ def explain(evidence: Evidence, suspect: Suspect) -> str:
         cause = _out_of_range(evidence, suspect) + _consequence(suspect)
     else:
         cause = _inexact(evidence, suspect)
-    return f"{pair.node} ({pair.op}) {cause}"
+    return f"{evidence.bench.title(pair)} {cause}"
 
 
 def _damage(row: Row) -> str:
     if math.isinf(row.made):
-        return "gives inf or NaN" if row.agreement.n_inf or row.agreement.n_nan else "gives another shape"
+        if row.agreement.n_inf or row.agreement.n_nan:
+            return "gives inf or NaN"
+        return "gives another shape, or numbers where the reference has inf or NaN"
     return f"makes an error of {error_text(row.made)}"
 
 
 def _quantized(suspect: Suspect) -> str:
     cut, alone = suspect.row.clipping, f"That alone makes an error of {error_text(suspect.effect)} at the outputs."
+    if suspect.row.has_mask:
+        mask = f"its result holds a mask of {amount(-suspect.row.fit.peak)}, which leaves no steps for the other values"
+        return f"loses accuracy to quantization: {mask}. {alone}"
     if suspect.kind == "quantization" or cut is None:
         return f"loses accuracy to quantization: on the reference's own inputs it {_damage(suspect.row)}. {alone}"
     subject = "its result" if cut.tensor == suspect.row.pair.tensor else f"its input {cut.tensor!r}"
@@ -110,6 +115,11 @@ def _inexact(evidence: Evidence, suspect: Suspect) -> str:
 def _amplifies(evidence: Evidence, suspect: Suspect) -> str:
     row = suspect.row
     found, incoming = row.agreement, f"an error of {error_text(evidence.incoming(row))}"
+    if (later := suspect.reshaped) is not None:
+        return (
+            f"decides differently: its inputs arrive with {incoming}, and some fall on the other side of a boundary. "
+            f"Then {later.pair.node} ({later.pair.op}) gives another shape."
+        )
     if found.n_nan or found.n_inf:
         word, number = ("NaN", found.n_nan) if found.n_nan else ("inf", found.n_inf)
         return f"gives the first {word}, in {number:,} values, because its inputs arrive with {incoming}."

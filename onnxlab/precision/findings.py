@@ -23,7 +23,7 @@ class Culprit:
 
 @dataclass(frozen=True)
 class Risk:
-    """A tensor that fits its type, and might not on other inputs."""
+    """A tensor that nearly overflows, or does so with little harm, and may break the model on other inputs."""
 
     tensor: str
     node: str

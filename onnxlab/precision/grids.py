@@ -45,8 +45,9 @@ class Grid:
     def clipping(self, name: str, values: Array) -> Clipping | None:
         ends = np.iinfo(self.dtype)
         low, high = ((end - self.zero) * self.scale for end in (ends.min, ends.max))
-        if not (number := np.count_nonzero((values < low - self.scale) | (values > high + self.scale))):
-            return None
+        with np.errstate(over="ignore"):  # A grid that holds a mask ends where float32 does.
+            if not (number := np.count_nonzero((values < low - self.scale) | (values > high + self.scale))):
+                return None
         least, most = float(np.nanmin(values)), float(np.nanmax(values))
         extreme = least if low - least > most - high else most
         return Clipping(name, low, high, extreme, int(number), values.size, quick_error(values, values.clip(low, high)))

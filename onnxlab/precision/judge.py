@@ -54,7 +54,7 @@ class Judge:
         if isinstance(tolerance, bool) or not isinstance(tolerance, int | float | np.floating) or math.isnan(tolerance):
             raise InputError(f"`tolerance` is {tolerance!r}, and must be a number such as 1e-2.")
         if metric is not None and not callable(metric):
-            raise InputError("`metric` must be a function of the reference's outputs and the candidate's.")
+            raise InputError("`metric` must be a function of both models' outputs, such as ol.metrics.cosine.")
         self.model, self.tolerance, self._metric = model, float(tolerance), metric
         self.outputs = list(dict.fromkeys(map(name_of, model.graph.outputs)))
         if not self.outputs:

@@ -24,6 +24,7 @@ _HEADROOM = 2
 def nodes_to_keep(evidence: Evidence, suspects: Sequence[Suspect]) -> list[tuple[str, ...]]:
     """For each suspect, names of the reference's nodes, in its order."""
     amplifying = [s for s in suspects if s.kind in ("rounding", "decision") and evidence.bench.narrow]
+    amplifying = [suspect for suspect in amplifying if suspect.reshaped is None]
     ancestry = _Ancestry(evidence, amplifying)
     tensors = [ancestry.enough(s) if s in amplifying else _with_it(evidence, s) for s in suspects]
     nodes = [node for node in evidence.bench.judge.model.graph if not is_op(node, "Shape", "Size")]
@@ -33,6 +34,11 @@ def nodes_to_keep(evidence: Evidence, suspects: Sequence[Suspect]) -> list[tuple
 def _with_it(evidence: Evidence, suspect: Suspect) -> set[str]:
     if suspect.kind in ("overflow", "underflow"):
         return _until_it_fits(evidence, suspect)
+    if suspect.reshaped is not None and evidence.bench.narrow:  # Any error at all can tip it.
+        kept = {suspect.row.pair.tensor}
+        for name, row in reversed(list(evidence.rows.items())):
+            kept.update(row.pair.sources if name in kept else ())
+        return {name for name in kept if evidence.rows[name].pair.narrow}
     if suspect.kind == "edit":  # No type mends that.
         return set()
     # A tensor stays on its grid for as long as a layer reads it as integers.

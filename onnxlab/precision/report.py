@@ -88,7 +88,8 @@ class Report:
     def plot_tensor(self, name: str) -> "Figure":
         """A tensor's magnitudes against its type's range, and both versions beside their difference.
 
-        `name` is a `tensor` or a `node` of the table. The values are computed anew, on the worst sample.
+        `name` is a `tensor` or a `node` of the table. For a culprit inside a body, the result of the node around it is
+        drawn. The values are computed anew, on the worst sample.
         """
         import matplotlib.pyplot as plt
 
@@ -143,6 +144,8 @@ class Report:
         name, rows = getattr(name, "name", name), self.tensors
         if name not in self._bench.pairs and len(own := rows[rows.node == name]):
             name = own.sort_values("made", ascending=False).tensor.iloc[0]
+        elif name not in self._bench.pairs and name in self._routes:  # A body's tensors are not kept apart.
+            name = self._routes[name][0]
         arrays: list[Any] = list(self._bench.values(name))
         if arrays[0].dtype.kind in "OUSc":
             raise InputError(f"Tensor {name!r} holds no real numbers, so it cannot be drawn.")

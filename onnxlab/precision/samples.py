@@ -18,9 +18,18 @@ from onnxlab.runtime.inputs import Sample, prepare
 from onnxlab.runtime.session import Values
 
 Inputs = Sample | Iterable[Sample]
-"""One sample, or an iterable of mappings or `.npz` paths."""
+"""One sample, an iterable of mappings or `.npz` paths, or a folder of such files."""
 
 _NAMED = (Mapping, str, os.PathLike)
+
+
+def files_of(source: str | os.PathLike[str]) -> list[Path]:
+    """The file, or each `.npz` file in the folder."""
+    path = Path(source).expanduser()
+    files = sorted(file for file in path.glob("*.npz") if not file.name.startswith(".")) if path.is_dir() else [path]
+    if not files:
+        raise InputError(f"The folder {path} holds no .npz file.")
+    return files
 
 
 class Samples:
@@ -29,7 +38,9 @@ class Samples:
         self._items: Sequence[Any]
         if inputs is None:
             self._items = [generate(model, run)]
-        elif isinstance(inputs, _NAMED) or hasattr(inputs, "__array__") or not isinstance(inputs, Iterable):
+        elif isinstance(inputs, str | os.PathLike):
+            self._items = files_of(inputs)
+        elif isinstance(inputs, Mapping) or hasattr(inputs, "__array__") or not isinstance(inputs, Iterable):
             self._items = [inputs]
         elif isinstance(inputs, Sequence):
             many = not inputs or (isinstance(inputs[0], _NAMED) and not self._takes_text())

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 from onnxlab.graph.walk import bodies, constant_of, name_of, read_values
@@ -13,6 +14,7 @@ from onnxlab.precision.ranges import Fit
 from onnxlab.precision.sweep import Row
 
 _DECIDING = ("Round", "Floor", "Ceil", "Sign")
+_CHOOSING = ("ArgMax", "ArgMin", "TopK", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "Equal")
 _AMPLIFICATION = 8
 
 
@@ -45,6 +47,8 @@ class Suspect:
     """The error at the outputs when the reference has this fault and no other."""
     edit: str = ""
     """How the node differs from the reference's, in more than its types."""
+    reshaped: Row | None = None
+    """For a decision, the first later tensor whose shape it changes."""
 
 
 class Evidence:
@@ -82,8 +86,19 @@ class Evidence:
         row = max(lasting, key=self._gain, default=None)
         if row is None or self._gain(row) < _AMPLIFICATION:
             return None
+        is_reshaped = math.isinf(row.agreement.error) and not (row.agreement.n_inf or row.agreement.n_nan)
+        if is_reshaped and (decision := self._decision_behind(row)) is not None:
+            return Suspect(decision, "decision", reshaped=row)
         overflows = row.agreement.n_inf and row.fit.peak > self.bench.format.max / 2
         return Suspect(row, "overflow" if overflows else "decision" if _decides(row) else "rounding")
+
+    def _decision_behind(self, row: Row) -> Row | None:
+        """The nearest node at which a float's error became a jump. The nodes after it only pass a wrong size on."""
+        way = [row]
+        while wrong := [self.rows[name] for name in way[-1].pair.sources if self.rows[name].agreement.error > 0]:
+            way.append(max(wrong, key=lambda source: source.agreement.error))
+        fed = [reader for reader, source in pairwise(way[1:]) if source.pair.dtype.is_floating_point()]
+        return next((r for r in fed if r.pair.op in (*_DECIDING, *_CHOOSING)), next(filter(_decides, fed), None))
 
     def route(self, suspect: Suspect) -> list[str]:
         """From the suspect to an output, always by the reader through which the most error gets there."""

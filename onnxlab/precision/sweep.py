@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
 import numpy as np
@@ -17,6 +17,7 @@ import numpy as np
 from onnxlab.errors import RunError
 from onnxlab.graph.walk import constant_of, is_op, name_of, read_values
 from onnxlab.infer.type_text import LOW
+from onnxlab.precision import masks
 from onnxlab.precision.bench import Bench
 from onnxlab.precision.grids import Clipping, grid_of
 from onnxlab.precision.matching import Pair
@@ -48,6 +49,7 @@ class Row:
     """Whether it turns numbers into NaN."""
     clipping: Clipping | None
     """The worst of what its grids cut off: that of its result, or of an input that only it takes as integers."""
+    has_mask: bool
 
 
 def sweep(bench: Bench, step: Callable[[float], None]) -> tuple[dict[str, Row], Values, Values]:
@@ -131,15 +133,21 @@ def _measure(
             made[name], suffered = quick_error(expected[name], spared[name]), quick_error(spared[name], alone[name])
             gives_nan = math.isinf(suffered) and np.isnan(alone[name]).sum() > np.isnan(spared[name]).sum()
         actual = pair.decode(found[pair.twin]) if found else None
+        agreed = Agreement(math.inf) if actual is None else agreement(expected[name], actual, tiny, norm)
+        is_real = masks.unmasked(expected[name]) if fits[name].peak >= masks.LEAST else None
+        if is_real is not None and pair.quantized and name in made:  # A float's steps do not grow with other values.
+            made[name] = max(made[name], masks.error_beside(is_real, expected[name], own))
+            agreed = replace(agreed, error=max(agreed.error, masks.error_beside(is_real, expected[name], actual)))
         row = Row(
             pair,
             fits[name],
-            Agreement(math.inf) if actual is None else agreement(expected[name], actual, tiny, norm),
+            agreed,
             made.get(name, math.nan),
             math.nan if actual is None or own is None else quick_error(own, actual, expected[name], norm),
             suffered,
             gives_nan,
             _clipping(bench, pair, expected) if pair.quantized else None,
+            is_real is not None,
         )
         rows.append(row)
     return rows

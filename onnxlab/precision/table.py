@@ -1,6 +1,6 @@
 """The measurements as a user reads them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import fields
 from typing import TYPE_CHECKING
 
@@ -31,17 +31,18 @@ def table(rows: Sequence[Row]) -> "pd.DataFrame":
     return pd.DataFrame(records, columns=["tensor", "node", "made", "inherited", *measured, "depth"])
 
 
-def risks(bench: Bench, rows: Sequence[Row]) -> list[Risk]:
-    """The 16-bit tensors within a factor of four of their type's end, the nearest first."""
+def risks(bench: Bench, rows: Sequence[Row], blamed: Collection[str]) -> list[Risk]:
+    """The 16-bit tensors within a factor of four of their type's end, or past it and not `blamed`; largest first."""
     name, end = bench.format.name, bench.format.max
-    near = [row for row in rows if row.pair.dtype in LOW and end / _NEAR < row.fit.peak <= end]
-    return [
-        Risk(
-            row.pair.tensor,
-            row.pair.node,
-            row.fit.peak,
-            f"{row.pair.node} ({row.pair.op}) is close to overflowing: "
-            f"its result reaches {amount(row.fit.peak)} and {name} ends at {amount(end)}.",
-        )
-        for row in sorted(near, key=lambda row: -row.fit.peak)
-    ]
+    narrow = {row.pair.tensor: row for row in rows if row.pair.dtype in LOW}
+    over = {tensor for tensor, row in narrow.items() if row.fit.n_over}
+
+    def risk(row: Row) -> Risk:
+        state = "overflows, which on these inputs does little harm" if row.fit.n_over else "is close to overflowing"
+        reach = f"its result reaches {amount(row.fit.peak)} and {name} ends at {amount(end)}"
+        return Risk(row.pair.tensor, row.pair.node, row.fit.peak, f"{bench.title(row.pair)} {state}: {reach}.")
+
+    near = [row for row in narrow.values() if end / _NEAR < row.fit.peak <= end]
+    first = (row for tensor, row in narrow.items() if tensor in over and over.isdisjoint(row.pair.sources))
+    near += [row for row in first if not row.has_mask and row.pair.node not in blamed]
+    return [risk(row) for row in sorted(near, key=lambda row: -row.fit.peak)]

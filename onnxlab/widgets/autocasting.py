@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Protocol
 
 import ipywidgets as w
@@ -52,7 +53,8 @@ class Autocasts:
                 reference=history.reference if is_twin else None,
                 progress=report,
             )
-            self._take(fix, start, history.dequantizing if is_twin else Step("cast", (dtype,)).keeping, progress)
+            step = partial(history.dequantizing, start.model) if is_twin else Step("cast", (dtype,)).keeping
+            self._take(fix, start, step, progress)
 
         self._jobs.start("Searching for a fix", work, hurry=hurried.set)
 

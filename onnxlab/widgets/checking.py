@@ -109,12 +109,13 @@ class Checks:
 
     def _keep(self, culprits: Sequence[Culprit]) -> None:
         def work(progress: Progress) -> None:
-            if names := [culprit.node for culprit in culprits if culprit.kind in INTEGER_KINDS]:
-                version = self._history.current.then(self._history.dequantizing(names))
+            history, layers = self._history, [culprit for culprit in culprits if culprit.kind in INTEGER_KINDS]
+            names = list(dict.fromkeys(node for culprit in layers or culprits for node in culprit.keep))
+            if layers:
+                version = history.current.then(history.dequantizing(history.current.model, names))
             else:
-                names = list(dict.fromkeys(node for culprit in culprits for node in culprit.keep))
-                version = self._history.keeping(names)
-            losses = self._history.losses(version)
+                version = history.keeping(names)
+            losses = history.losses(version)
             self._screen._commit(version, progress)
             done = line(tag("b", f"{count(len(names), 'node')} kept in float32. "), "Compare again to prove it.")
             self._panel.show("Changed", page(done, map(finding, losses), aside(first(names, 8))))

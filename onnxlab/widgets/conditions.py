@@ -6,7 +6,7 @@ from pathlib import Path
 
 from onnxlab.errors import InputError
 from onnxlab.model import Model
-from onnxlab.precision.samples import Inputs
+from onnxlab.precision.samples import Inputs, files_of
 from onnxlab.runtime.devices import DeviceSpec, find_device
 from onnxlab.runtime.generate import GENERATED_NOTE, generate
 from onnxlab.runtime.inputs import Sample, prepare
@@ -28,7 +28,7 @@ class Conditions:
     def use_inputs(self, model: Model, file: Path | None, sizes: Mapping[str, int]) -> None:
         """With neither, those passed to `explore` serve again. A file that does not fit changes nothing."""
         if file is not None:
-            prepare(model._ir, file)
+            prepare(model._ir, files_of(file)[0])
         self.file, self.sizes = file, {} if file else dict(sizes)
 
     def inputs(self, model: Model) -> Inputs | None:
@@ -64,4 +64,6 @@ class Conditions:
 def _first(inputs: Inputs | None) -> Sample | None:
     if isinstance(inputs, list | tuple) and inputs and isinstance(inputs[0], Mapping | str | os.PathLike):
         return inputs[0]
+    if isinstance(inputs, str | os.PathLike):
+        return files_of(inputs)[0]
     return inputs  # type: ignore[return-value]

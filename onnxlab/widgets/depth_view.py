@@ -16,7 +16,8 @@ def depth_chart(report: Report, selected: Collection[str]) -> Html:
     table, culprits = report.tensors, report._kinds
     if table.empty:
         return Html()
-    worst = table.groupby("depth").error.max().dropna()
+    worst = table.groupby("depth").error.max()
+    worst = worst[worst > 0]  # Shape arithmetic is exact.
     sizes = [size for size in (*table.made, *worst, report.tolerance) if 0 < size < math.inf]
     high = math.ceil(math.log10(max(sizes, default=1)))
     low = min(high - 2, max(math.floor(math.log10(min(sizes, default=1))), high - _DECADES))
@@ -31,7 +32,9 @@ def depth_chart(report: Report, selected: Collection[str]) -> Html:
 
     points = " ".join(f"{x(depth)},{y(size)}" for depth, size in zip(worst.index, worst, strict=True))
     lines = [tag("polyline", points=points), tag("path", d=f"M0 {y(report.tolerance)}H100")]
-    made = table[table.made > 0].sort_values("made")
+    # A culprit that only amplifies makes no error of its own.
+    made = table.assign(made=table.made.where((table.made > 0) | ~table.node.isin(culprits), table.error))
+    made = made[made.made > 0].sort_values("made")
     is_marked = made.node.isin({*culprits, *selected})
     dots = (
         tag(
@@ -50,5 +53,5 @@ def depth_chart(report: Report, selected: Collection[str]) -> Html:
     ticks = (tag("text", error_text(size, 1), x="-3", y=y(size)) for size in (math.inf, 10.0**high, 10.0**low))
     band = tag("rect", width="100%", height=str(_BAND))
     stretched = tag("svg", lines, viewBox=f"0 0 100 {_HEIGHT}", preserveAspectRatio="none")
-    key = "From input to output: the error that a node makes (dots), the worst tensor (line), the tolerance (dashes)."
+    key = "Input to output. Dots: error made. Line: the worst tensor."
     return join(tag("svg", band, ticks, stretched, dots, height=str(_HEIGHT), class_="onnxlab-depth"), aside(key))

@@ -8,6 +8,7 @@ from onnxlab.graph.walk import all_nodes
 from onnxlab.model import Model
 from onnxlab.precision.report import Report
 from onnxlab.runtime.profiling import Profile
+from onnxlab.transforms.dequantize import own_names
 from onnxlab.transforms.dequantize.forms import is_quantized
 from onnxlab.widgets.steps import NARROW, Step
 
@@ -125,8 +126,10 @@ class History:
         sides = [any(map(is_quantized, all_nodes(model._ir))) for model in (self.current.model, self.reference)]
         return sides == [True, False]
 
-    def dequantizing(self, nodes: Collection[str]) -> Step:
-        return Step("dequantize", options={"nodes": tuple(nodes)}, reference=self.reference)
+    def dequantizing(self, model: Model, nodes: Collection[str]) -> Step:
+        """`nodes` go by the names of `model` or of the reference."""
+        own = own_names(model._catalog, nodes, self.reference._catalog)
+        return Step("dequantize", options={"nodes": tuple(own)}, reference=self.reference)
 
     def losses(self, version: Version) -> list[str]:
         """A warning, if `version` starts from another model than the current one does."""

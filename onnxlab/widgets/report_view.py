@@ -42,14 +42,14 @@ class ReportView:
         self.parts: list[w.Widget | str] = [
             page(verdict(report.error, report.tolerance), map(line, report.notes[:symptoms])),
             self._chart,
-            *self._cards(),
-            scope_bars(report) if report._shares else page(),
-            page([heading("Close to overflowing"), *risks] * bool(risks), map(aside, report.notes[symptoms:])),
             row(
                 self._values,
                 button("Scopes", "Measure each scope's share of the error", commands.scopes),
                 button("Save report…", "Write one page to attach to a bug report", commands.save),
-            ),
+            ).add_class("onnxlab-edits"),
+            *self._cards(),
+            scope_bars(report) if report._shares else page(),
+            page([heading("Risks"), *risks] * bool(risks), map(aside, report.notes[symptoms:])),
         ]
         self.follow(selected)
 
@@ -60,7 +60,7 @@ class ReportView:
 
     def _cards(self) -> Iterator[w.Widget | str]:
         culprits, (reveal, keep, values, *_) = self._report.culprits, self._commands
-        mendable = [culprit for culprit in culprits if culprit.keep or culprit.kind in INTEGER_KINDS]
+        mendable = [culprit for culprit in culprits if culprit.keep]
         if len(culprits) > 1:
             tally = text(page(tag("b", count(len(culprits), "finding"))))
             tip = "Keep what each of the findings needs"

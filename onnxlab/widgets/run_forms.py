@@ -45,7 +45,7 @@ def input_form(model: Model, conditions: Conditions, run: Callable[[Choice], Non
         return on_enter(w.Text(str(value), placeholder=hint, layout=WIDE), partial(run, read))
 
     sizes = {name: field(conditions.sizes.get(name, ""), "size") for name in open_dimensions(model._ir)}
-    file = field(conditions.file or "", "inputs.npz")
+    file = field(conditions.file or "", "inputs.npz, or a folder")
     hint = "Sizes generate inputs. " * bool(sizes) + "What you choose also serves Compare, Autocast and Profile."
     return [
         page(heading(f"Inputs: {conditions.source(model)}")),

@@ -126,7 +126,7 @@ def test_no_file_is_overwritten_without_force(run, command, name):
         ("check in.npz", "in.npz"),
         ("cast model.onnx -o no/out.onnx", "does not exist"),
         ("cast model.onnx -o . --force", "is a folder"),
-        ("cast model.onnx -o out.onnx --keep Pow_9*", "No node's name matches"),
+        ("cast model.onnx -o out.onnx --keep Pow_9*", "No node's name or scope matches"),
         ("cast model.onnx -o out.onnx --keep-op softmax", "Did you mean 'Softmax'"),
         ("compare model.onnx half.onnx --inputs half.onnx", "half.onnx"),
         ("compare model.onnx half.onnx -o out.onnx", ".html"),

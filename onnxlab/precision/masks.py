@@ -1,0 +1,23 @@
+"""Attention masks: huge negative stand-ins for minus infinity, beside which no norm sees the other values."""
+
+import numpy as np
+
+from onnxlab.graph.weights import Array
+from onnxlab.precision.measure import quick_error
+
+LEAST = 9000
+"""The mildest mask in use is -10,000, and a score is added to it."""
+
+
+def unmasked(values: Array) -> Array | None:
+    """Where the real values are, if all others are one mask's."""
+    if values.dtype.kind != "f":
+        return None
+    is_real = values > -LEAST
+    masked = values[~is_real]
+    is_one = masked.size > 1 and masked.max() <= 0.99 * masked.min()
+    return is_real if is_one and np.abs(values[is_real]).max(initial=0) < LEAST / 10 else None
+
+
+def error_beside(is_real: Array, expected: Array, found: Array | None) -> float:
+    return quick_error(expected[is_real], found[is_real]) if found is not None and found.shape == is_real.shape else 0.0

@@ -1,0 +1,87 @@
+"""Findings that name the true cause, and leave no fault unsaid."""
+
+import numpy as np
+import pytest
+from onnxruntime.quantization import CalibrationDataReader, quantize_static
+
+import onnxlab as ol
+from tests.support.models import distance, in_runtime, loads, parse
+
+SQUARE = "g (float[4] x) => (float[4] y) { [square] s = Mul (x, x) [undo] y = Div (s, x) }"
+LARGE = {"x": np.full(4, 300, np.float32)}
+
+
+@pytest.mark.parametrize("low", [-1e4, -1e9, -3.4e38])
+def test_a_quantized_mask_is_blamed_where_it_is_added(low, tmp_path):
+    model = parse("""g (float[8,8] x, float[8,8] mask) => (float[8,8] y) {
+        [score] s = MatMul (x, x)  [add] a = Add (s, mask)  [softmax] y = Softmax (a) }""")
+    inputs = {"x": np.random.default_rng(0).normal(0, 0.7, (8, 8)), "mask": np.triu(np.full((8, 8), low), 1)}
+    inputs = {name: value.astype(np.float32) for name, value in inputs.items()}
+
+    class Once(CalibrationDataReader):
+        samples = iter([inputs])
+
+        def get_next(self):
+            return next(self.samples, None)
+
+    quantize_static(model.save(tmp_path / "model.onnx"), tmp_path / "int8.onnx", Once())
+    report = ol.compare(model, int8 := ol.load(tmp_path / "int8.onnx"), inputs)
+    assert (report.culprits[0].node, "holds a mask" in report.culprits[0].message) == ("add", True)
+    mended = int8.dequantize(report.culprits[0].keep, reference=model)
+    assert distance(in_runtime(model, inputs)[0], in_runtime(mended, inputs)[0]) < report.error / 10
+
+
+def test_an_overflow_within_the_tolerance_is_a_risk():
+    model = parse("""g (float[4] x) => (float[4] y) {
+        [square] s = Mul (x, x)  [twice] t = Add (s, s)  [small] r = Reciprocal (t)  y = Add (x, r) }""")
+    report = ol.compare(model, model.cast("float16"), LARGE)
+    assert report.ok
+    assert [(risk.node, "overflows" in risk.message) for risk in report.risks] == [("square", True)]
+
+
+def test_a_wrong_length_is_blamed_on_the_rounding_that_decides_it():
+    model = parse("""g (float[4] x) => (float[N] y, float[4] d) <float zero = {0}, float one = {1}> {
+        [grow] e = Exp (x)  [third] d = Mul (e, x)  [frames] c = Ceil (d)  [total] t = ReduceSum <keepdims = 0> (c)
+        [count] n = Cast <to = 7> (t)  z = Cast <to = 7> (zero)  o = Cast <to = 7> (one)  [range] r = Range (z, n, o)
+        f = Cast <to = 1> (r)  [late] y = Sin (f) }""")
+    half = model.cast("float16", ["grow", "third", "late"])
+    inputs = {"x": np.float32([0.567141, 0.3, 0.4, 0.2])}  # The first x * exp(x) is just under 1.
+    report = ol.compare(model, half, inputs)
+    assert [(culprit.node, culprit.kind) for culprit in report.culprits] == [("frames", "decision")]
+    assert "Then range (Range) gives another shape" in report.culprits[0].message
+    assert ol.compare(model, model.cast("float16", keep=report.culprits[0].keep), inputs).ok
+
+
+def test_a_bfloat16_model_that_the_plain_cpu_cannot_load_says_so():
+    fix = ol.autocast(parse(SQUARE), LARGE, dtype="bfloat16")
+    assert fix.ok
+    assert any("cannot load it on the CPU" in note for note in fix.notes) == (not loads(fix.model))
+
+
+def test_swapped_models_are_pointed_out():
+    model = parse(SQUARE)
+    report = ol.compare(model.cast("float16"), model, LARGE)
+    assert any("The model that is right comes first" in note for note in report.notes)
+
+
+def test_a_finding_names_the_module_that_the_node_s_name_does_not():
+    proto = parse(SQUARE).to_proto()
+    proto.graph.node[0].metadata_props.add(key="namespace", value=": Net/layers.2: Norm/pow_1: aten.pow")
+    model = ol.load(proto)
+    assert ol.compare(model, model.cast("float16"), LARGE).culprits[0].message.startswith("square (Mul in /layers.2)")
+
+
+def test_a_culprit_in_a_body_can_be_drawn():
+    model = parse("""g (float[4] x) => (float[4] y) { [call] y = local.F (x) }
+        <domain: "local", opset_import: ["" : 18]> F (u) => (v) { [square] s = Mul (u, u) v = Div (s, u) }""")
+    report = ol.compare(model, model.cast("float16"), LARGE)
+    assert report.culprits[0].node == "square"
+    assert report.plot_tensor("square").subfigs[0].get_suptitle() == "y"
+
+
+def test_a_folder_is_its_samples(tmp_path):
+    model = parse(SQUARE)
+    np.savez(tmp_path / "a.npz", x=np.ones(4))
+    np.savez(tmp_path / "b.npz", **LARGE)
+    assert ol.compare(model, model.cast("float16"), tmp_path).sample == 1
+    assert ol.explore(model, tmp_path)._conditions.sample(model) == tmp_path / "a.npz"
