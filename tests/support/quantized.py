@@ -54,6 +54,8 @@ class _Reader(quantization.CalibrationDataReader):
 
 def quantize(model, inputs, form, **settings):
     """`form` is `QDQ`, `QOperator` or `dynamic`."""
+    # With 8-bit weights, x86 CPUs without VNNI saturate their 16-bit sums, and results would depend on the machine.
+    settings.setdefault("reduce_range", True)
     with tempfile.TemporaryDirectory() as folder:
         source, target = model.save(Path(folder) / "float.onnx"), Path(folder) / "int8.onnx"
         logging.disable()
