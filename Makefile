@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 NOTEBOOKS := $(wildcard notebooks/*.ipynb)
 
+# The tests start dozens of processes, and each would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint docs notebooks frontend frontend-check
 
 demo: .venv/.installed
@@ -9,7 +12,7 @@ demo: .venv/.installed
 	@if [ -t 0 ] && [ -t 1 ]; then $(BIN)/onnxlab open; else echo "For the tour in JupyterLab: $(BIN)/onnxlab open"; fi
 
 test: .venv/.installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
 docs: .venv/.installed-dev
 	$(BIN)/mkdocs build --strict

@@ -61,11 +61,9 @@ def casts(source: Path, target: Path) -> None:
 def runs(name: str, source: Path) -> None:
     model, inputs = ol.load(source), inputs_of(name)
     half, session = model.cast("float16"), ort.InferenceSession(source)
-    plain_run, faithful_run = partial(session.run, None, inputs), partial(half.run, inputs)
-    plain_run(), faithful_run()
-    plain = seconds(plain_run, 5)
+    session.run(None, inputs)
+    plain = seconds(partial(session.run, None, inputs), 5)
     print(f"  plain float32 run: {plain:.3f} s")
-    print(f"  faithful float16 run: {seconds(faithful_run, 5) / plain:.1f} plain runs")
     start = time.perf_counter()
     report = ol.compare(model, half, inputs, progress=False)
     took = time.perf_counter() - start

@@ -1,7 +1,7 @@
 """Time and peak memory of `compare`, beside Polygraphy, and whether its findings hold on published models.
 
 pip install polygraphy
-python -m benchmarks.precision [peer] [batch] [heavy] [kokoro] [planted] [int8]
+python -m benchmarks.precision [peer] [batch] [heavy] [planted] [int8]
 """
 
 import multiprocessing
@@ -24,7 +24,7 @@ import onnxruntime as ort
 import onnxlab as ol
 from benchmarks.models import heavy
 from tests.support.planted import places, plant
-from tests.support.real import ADDRESSES, inputs_of
+from tests.support.real import ADDRESSES, INT8_MINILM, inputs_of
 
 Inputs = dict[str, np.ndarray]
 Work = Callable[[], str]
@@ -107,12 +107,6 @@ def over_two_gigabytes(folder: Path) -> None:
     measured(plain, *job)
 
 
-def kokoro(folder: Path) -> None:
-    job = *files(ol.load(ADDRESSES["kokoro"]), folder), inputs_of("kokoro")
-    measured(ours, *job)
-    measured(plain, *job)
-
-
 def planted(folder: Path, trials: int = 40) -> None:
     model, first = ol.load(ADDRESSES["minilm"]), 0
     inputs = {name: value[:2, 68:116] for name, value in inputs_of("minilm").items()}
@@ -127,9 +121,9 @@ def planted(folder: Path, trials: int = 40) -> None:
     print(f"  {first} of {trials} planted faults come first, with their kind")
 
 
-def int8(folder: Path, layers: int = 5) -> None:
+def int8(folder: Path) -> None:
     model, inputs = ol.load(ADDRESSES["minilm"]), inputs_of("minilm")
-    twin = ol.load(ADDRESSES["minilm"].replace("model.onnx", "model_quantized.onnx"))
+    twin = ol.load(INT8_MINILM)
     expected = model.run(inputs)["last_hidden_state"]
 
     def error_without(nodes: list[str]) -> float:
@@ -140,15 +134,12 @@ def int8(folder: Path, layers: int = 5) -> None:
     ranked = [culprit.node for culprit in report.culprits]
     every = [*(node.name for node in twin.select(op="MatMulInteger")), *(n for n in ranked if n.endswith("Gather"))]
     print(f"  error {report.error:.3f}, {len(ranked)} findings")
-    print(f"  with the first {layers} in float: {error_without(ranked[:layers]):.3f}")
-    chance = [error_without(random.Random(seed).sample(every, layers)) for seed in range(10)]
-    print(f"  with {layers} at random, ten times: {min(chance):.3f} to {max(chance):.3f}")
     alone = [error_without([other for other in every if other != node]) for node in ranked]
     agreement = np.corrcoef(range(len(ranked)), np.argsort(np.argsort(alone)[::-1]))[0, 1]
     print(f"  rank correlation with the error of each layer quantized alone: {agreement:.3f}")
 
 
-PARTS = {"peer": peer, "batch": batch, "heavy": over_two_gigabytes, "kokoro": kokoro, "planted": planted, "int8": int8}
+PARTS = {"peer": peer, "batch": batch, "heavy": over_two_gigabytes, "planted": planted, "int8": int8}
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or PARTS:

@@ -1,3 +1,5 @@
+from functools import cache
+
 import matplotlib
 import pytest
 from hypothesis import settings
@@ -24,8 +26,8 @@ def unet():
 
 @pytest.fixture(scope="session")
 def real():
-    """Loads a published model by its short name."""
-    return published
+    """A published model by its short name. It is loaded, and its types are inferred, once."""
+    return cache(published)
 
 
 @pytest.fixture(scope="session")

@@ -11,14 +11,22 @@ import onnxlab as ol
 from onnxlab.draw.scene import first_scene
 from tests.support.models import distance, in_runtime, names
 from tests.support.pictures import assert_tidy, digest, drawn
-from tests.support.real import ADDRESSES, INT8_MINILM, inputs_of
+from tests.support.real import ADDRESSES, INT8_MINILM, inputs_of, published
 
 pytestmark = pytest.mark.download
 thorough = pytest.mark.skipif(os.environ.get("ONNXLAB_THOROUGH") != "1", reason="Slow: set ONNXLAB_THOROUGH=1.")
 
 
 @pytest.mark.parametrize("name", ADDRESSES)
-def test_the_picture_is_tidy_closed_and_open_and_the_same_in_another_process(name, real):
+def test_the_picture_is_the_same_in_another_process(name):
+    here = digest(published(name))
+    # Another process hashes strings differently, which would show an order that hangs on a set.
+    code = f"import onnxlab as ol; from tests.support.pictures import *; print(digest(ol.load({ADDRESSES[name]!r})))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == here
+
+
+@pytest.mark.parametrize("name", ADDRESSES)
+def test_the_picture_is_tidy_closed_and_open(name, real):
     model = real(name)
     model.check()
     assert_tidy(first_scene(model.to_networkx(), types=model._catalog.type_so_far))
@@ -26,9 +34,6 @@ def test_the_picture_is_tidy_closed_and_open_and_the_same_in_another_process(nam
     assert_tidy(scene)
     stacks = {"minilm": "layer ×6", "kokoro": "resblocks ×3", "piper": "block ×6"}
     assert stacks[name] in [item.title for item in outline.items.values()]
-    # Another process hashes strings differently, which would show an order that hangs on a set.
-    code = f"import onnxlab as ol; from tests.support.pictures import *; print(digest(ol.load({ADDRESSES[name]!r})))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == digest(real(name))
 
 
 @pytest.mark.parametrize(("name", "low", "high"), [("minilm", 2e-3, 4e-3), ("piper", 1e-2, 1e-1)])
@@ -38,7 +43,8 @@ def test_the_float16_cast_is_valid_runs_in_onnx_runtime_and_has_the_known_error(
     path = half.save(tmp_path / "half.onnx")
     onnx.checker.check_model(path, full_check=True)
     assert np.isfinite(in_runtime(path, inputs_of(name))[0]).all()
-    assert low < ol.compare(model, half, inputs_of(name)).error < high
+    (result,) = half.run(inputs_of(name)).values()
+    assert low < distance(in_runtime(model, inputs_of(name))[0], result) < high
 
 
 def test_kokoro_s_nan_is_explained_and_goes_when_the_findings_are_kept(real, tmp_path):

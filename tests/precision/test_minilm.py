@@ -7,7 +7,7 @@ import pytest
 import onnxlab as ol
 from tests.support.models import distance, in_runtime, names
 from tests.support.planted import places, plant
-from tests.support.real import ADDRESSES, inputs_of
+from tests.support.real import INT8_MINILM, inputs_of
 
 pytestmark = pytest.mark.download
 
@@ -27,7 +27,7 @@ def test_faults_planted_at_seeded_places_come_first(real):
 
 def test_the_ranking_of_int8_layers_is_that_of_quantizing_each_alone(real):
     model = real("minilm")
-    twin = ol.load(ADDRESSES["minilm"].replace("model.onnx", "model_quantized.onnx"))
+    twin = ol.load(INT8_MINILM)
     report = ol.compare(model, twin, INPUTS)
     ranked, (expected,) = [culprit.node for culprit in report.culprits], in_runtime(model, INPUTS)
     layers = {*ranked, *names(twin.select(op="MatMulInteger"))}
