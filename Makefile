@@ -1,18 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 NOTEBOOKS := $(wildcard notebooks/*.ipynb)
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
 # The tests start dozens of processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint docs notebooks frontend frontend-check
+.PHONY: demo test test-slow lint docs notebooks frontend frontend-check
 
 demo: .venv/.installed
 	@$(BIN)/onnxlab demo
 	@if [ -t 0 ] && [ -t 1 ]; then $(BIN)/onnxlab open; else echo "For the tour in JupyterLab: $(BIN)/onnxlab open"; fi
 
 test: .venv/.installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
+	$(PYTEST) -m "not slow"
+
+test-slow: .venv/.installed-dev
+	$(PYTEST) -m slow
 
 docs: .venv/.installed-dev
 	$(BIN)/mkdocs build --strict

@@ -1,5 +1,4 @@
 import math
-import os
 import subprocess
 import sys
 
@@ -14,7 +13,6 @@ from tests.support.pictures import assert_tidy, digest, drawn
 from tests.support.real import ADDRESSES, INT8_MINILM, inputs_of, published
 
 pytestmark = pytest.mark.download
-thorough = pytest.mark.skipif(os.environ.get("ONNXLAB_THOROUGH") != "1", reason="Slow: set ONNXLAB_THOROUGH=1.")
 
 
 @pytest.mark.parametrize("name", ADDRESSES)
@@ -47,6 +45,7 @@ def test_the_float16_cast_is_valid_runs_in_onnx_runtime_and_has_the_known_error(
     assert low < distance(in_runtime(model, inputs_of(name))[0], result) < high
 
 
+@pytest.mark.slow
 def test_kokoro_s_nan_is_explained_and_goes_when_the_findings_are_kept(real, tmp_path):
     model = real("kokoro")
     half = model.cast("float16")
@@ -84,7 +83,7 @@ def test_another_opset_and_simplify_keep_the_values(name, opset, real):
     np.testing.assert_allclose(in_runtime(result, inputs_of(name))[0], in_runtime(model, inputs_of(name))[0], atol=1e-4)
 
 
-@thorough
+@pytest.mark.slow
 def test_dequantizing_the_first_findings_beats_layers_drawn_at_random(real):
     model, inputs = real("minilm"), {name: value[:2, :32] for name, value in inputs_of("minilm").items()}
     twin, expected = ol.load(INT8_MINILM), in_runtime(model, inputs)[0]
@@ -95,7 +94,7 @@ def test_dequantizing_the_first_findings_beats_layers_drawn_at_random(real):
     assert first < min(drawn)
 
 
-@thorough
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "share"), [("minilm", 0.99), ("piper", 0.59), ("kokoro", 0.76)])
 def test_autocast_reaches_the_known_share_and_plain_onnx_runtime_runs_it(name, share, real, tmp_path):
     fix = ol.autocast(real(name), inputs_of(name))

@@ -15,7 +15,7 @@ from tests.support.models import assert_valid, in_reference, in_runtime, loads
 THOROUGH = os.environ.get("ONNXLAB_THOROUGH") == "1"
 OPSETS = (7, 9, 10, 11, 12, 13, 17, 18, 21, 26, 29)
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 
 
 def attempt(action, *arguments):
