@@ -1,7 +1,7 @@
 """Read-only views of a model's nodes and tensors."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from types import MappingProxyType
 from typing import Any, Protocol
 
@@ -30,6 +30,7 @@ def plain_shape(shape: ir.Shape | None) -> Shape | None:
     return None if shape is None else tuple(dim if isinstance(dim, int) else dim.value for dim in shape)
 
 
+@cache
 def dtype_name(dtype: ir.DataType | None) -> str:
     if dtype is None or dtype is ir.DataType.UNDEFINED:
         return "?"

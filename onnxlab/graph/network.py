@@ -107,12 +107,17 @@ def _sources(node: ir.Node) -> Iterator[ir.Value]:
 def _role(node: ir.Node, roles: dict[ir.Node | None, str]) -> str:
     if any(value.is_graph_output() for value in node.outputs) or is_op(node, *RANDOM_OPS):
         return "data"
-    sources = {"constant" if v.is_initializer() else roles.get(v.producer(), "data") for v in read_values(node)}
-    if is_op(node, "Constant") or sources == {"constant"}:
+    if is_op(node, "Constant"):
+        return "constant"
+    values = read_values(node)
+    sources = {"constant" if value.is_initializer() else roles.get(value.producer(), "data") for value in values}
+    if sources == {"constant"}:
         return "constant"
     if is_op(node, "Shape", "Size"):
         return "shape"
+    if "shape" not in sources or "data" in sources:
+        return "data"
     # Looking positions up in a learnt table depends on a shape alone, and is still a layer of the network.
-    tables = (tensor for tensor in map(constant_of, read_values(node)) if tensor is not None and tensor.size > 64)
+    tables = (tensor for tensor in map(constant_of, values) if tensor is not None and tensor.size > 64)
     is_layer = any(table.dtype not in (ir.DataType.INT64, ir.DataType.INT32) for table in tables)
-    return "shape" if "shape" in sources and "data" not in sources and not is_layer else "data"
+    return "data" if is_layer else "shape"

@@ -92,7 +92,7 @@ def constant_of(value: ir.Value) -> ir.TensorProtocol | None:
         return value.const_value
     if not is_op(producer, "Constant") or len(producer.attributes) != 1:
         return None
-    (attribute,) = producer.attributes.values()
+    (attribute,) = producer.attributes.data.values()
     if attribute.is_ref():
         return None
     if attribute.type is ir.AttributeType.TENSOR:

@@ -14,6 +14,7 @@ FLOATS = LOW | {ir.DataType.FLOAT, ir.DataType.DOUBLE}
 _ELEMENT = re.compile(r"(?<=\btensor\()\w+")
 
 
+@cache
 def tensor_of(dtype: ir.DataType) -> str:
     return f"tensor({dtype.name.lower()})"
 
