@@ -15,7 +15,6 @@ from onnxlab.draw.markup import page
 from onnxlab.draw.overlays import Overlay
 from onnxlab.draw.scene import first_scene
 from onnxlab.draw.values import Combine, value_overlay
-from onnxlab.graph.bulk import in_bulk
 from onnxlab.graph.elements import Node, Nodes
 from onnxlab.graph.selection import Selection
 from onnxlab.graph.summary import summary
@@ -264,7 +263,6 @@ class Explorer(w.VBox):  # type: ignore[misc]  # ipywidgets has no types.
         return f"<Explorer of {self.model!r}>"
 
 
-@in_bulk()
 def explore(
     source: "Source | Diff", inputs: Inputs | None = None, *, device: DeviceSpec = "cpu", tolerance: float = 1e-2
 ) -> Explorer:
