@@ -274,6 +274,7 @@ class Model:
         """Write a standard ONNX file. A failure leaves the old file whole, and so models that were opened from it.
 
         Weights go to a `.data` file beside it if `external_data` is true, or unset and they take over 2 GB.
+        No file that another model reads is changed. Raises `InputError`, naming the file, if it cannot be written.
         """
         return save(self._ir, path, external_data)
 
@@ -346,8 +347,9 @@ def _analyse(model: ir.Model) -> Known:
 def load(source: Source) -> Model:
     """Open a model, valid or not.
 
-    `source` is a path, bytes, a `ModelProto`, a GraphSurgeon graph, ONNX text, or `hf://owner/repo/file.onnx`.
-    It is left as it is. Raises `LoadError`, saying what the source is, if it is no model.
+    `source` is a path, bytes, a `ModelProto`, a GraphSurgeon graph, the model as text, or
+    `hf://owner/repo@revision/file.onnx`, where the revision is optional. It is left as it is.
+    Raises `LoadError`, saying what the source is, if it is no model.
 
     Examples:
         >>> load('<ir_version: 8, opset_import: ["" : 18]> g (float[2] x) => (float[2] y) { y = Relu (x) }').nodes

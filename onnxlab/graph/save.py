@@ -1,21 +1,20 @@
 """Write a model so that a failure, at any point, leaves the old files whole."""
 
-import glob
-import itertools
 import os
-import shutil
-import uuid
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import BinaryIO
 
 import onnx
 import onnx_ir as ir
-from google.protobuf.message import DecodeError
 
 from onnxlab.errors import InputError
-from onnxlab.graph.proto import PROTOBUF_LIMIT, to_proto, weight_bytes
+from onnxlab.graph import data_files
+from onnxlab.graph.atomic import Drafts, replacing
+from onnxlab.graph.encode import encode
+from onnxlab.graph.formats import OTHER_FORMATS, TEXT_FORMATS
+from onnxlab.graph.proto import PROTOBUF_LIMIT, to_proto
+from onnxlab.graph.shelf import Shelf, location_of, proto_tensors
+from onnxlab.graph.weight_files import is_in_use
 from onnxlab.graph.weights import raw_bytes
 
 _PAGE = 4096  # ONNX asks for offsets on page boundaries, so that a runtime can map the weights.
@@ -25,70 +24,57 @@ def save(model: ir.Model, destination: str | os.PathLike[str], external_data: bo
     path = Path(destination).expanduser()
     if external_data not in (None, True, False):
         raise InputError(f"`external_data` is {external_data!r}, and must be True or False. It names no file.")
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Name a file, such as {path / 'model.onnx'}.")
-    if not path.parent.is_dir():
-        raise InputError(f"Cannot save {path}: the folder {path.parent} does not exist. Create it first.")
-    if path.suffix.lower() in (".onnxtxt", ".onnxtext", ".txt", ".json", ".textproto"):
-        raise InputError(f"onnxlab saves binary ONNX, which {path.name} would pass off as text. End the name in .onnx.")
-    too_large = weight_bytes(model) > PROTOBUF_LIMIT
+    proto = to_proto(model, shelf := Shelf())
+    too_large = proto.ByteSize() + sum(weight.nbytes for weight in shelf.values()) > PROTOBUF_LIMIT
     if too_large and external_data is False:
         raise InputError("The weights take over 2 GB, which one ONNX file cannot hold. Leave external_data unset.")
-    replaced = _own_weight_files(path)
-    with ExitStack() as undo:
-        if too_large or external_data:
-            # Two files cannot be renamed at once. The weights take a name that the old model does not use, so
-            # that renaming the graph switches both.
-            weights = next(name for name in _weight_file_names(path) if not os.path.lexists(name))
-            with fresh_file(weights) as file:
-                proto = to_proto(model, lambda tensor: (weights.name, _append(file, tensor)))
-            undo.callback(weights.unlink)
+    with replacing(path) as drafts:
+        _require_model_name(path)
+        if shelf and (too_large or external_data):
+            weights = _write_apart(proto, shelf, path, drafts)
         else:
-            proto = to_proto(model)
-        with fresh_file(path) as file:
-            file.write(proto.SerializeToString())
-        undo.pop_all()
-    for old in replaced:
-        old.unlink(missing_ok=True)
+            weights = None
+            drafts.write(encode(proto, shelf)).replace(path)
+        data_files.remove_unused(path, weights)
     return path
 
 
-@contextmanager
-def fresh_file(path: Path) -> Iterator[BinaryIO]:
-    """A new file that takes the place of `path` once it is whole. A link is replaced, and its target left alone."""
-    draft = path.with_name(f".onnxlab-{uuid.uuid4().hex}.tmp")
+def _require_model_name(path: Path) -> None:
+    suffix = path.suffix.lower()
+    if promised := "text" if suffix in TEXT_FORMATS else OTHER_FORMATS.get(suffix):
+        raise InputError(
+            f"onnxlab saves binary ONNX, which {path.name} would pass off as {promised}. End the name in .onnx."
+        )
+    if path.exists() and (is_in_use(path) or (suffix != ".onnx" and data_files.reader_of(path, other_than=path))):
+        raise InputError(f"{path} holds the weights of a model, which saving would destroy. Name another file.")
+
+
+def _write_apart(proto: onnx.ModelProto, shelf: Shelf, path: Path, drafts: Drafts) -> Path:
+    """Write the weights and then the graph. Gives the weights' file."""
+    offsets: dict[str, int] = {}
+
+    def chunks() -> Iterator[bytes | memoryview]:
+        end = 0
+        for location, weight in shelf.items():
+            yield (padding := bytes(-end % _PAGE))
+            offsets[location] = end + len(padding)
+            yield raw_bytes(weight).data
+            end = offsets[location] + weight.nbytes
+        yield data_files.SIGNATURE
+
+    draft = drafts.write(chunks())
+    weights = data_files.name_for(path, draft)
+    for tensor in proto_tensors(proto):
+        if (offset := offsets.get(location_of(tensor))) is not None:
+            for entry in tensor.external_data:
+                entry.value = {"location": weights.name, "offset": str(offset)}.get(entry.key, entry.value)
+    graph = drafts.write([proto.SerializeToString()])
+    is_new = not weights.exists()
     try:
-        with draft.open("xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        if path.is_file() and not path.is_symlink():
-            shutil.copymode(path, draft)
-        draft.replace(path)
+        if is_new:
+            draft.replace(weights)
+        graph.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
-
-
-def _append(file: BinaryIO, tensor: ir.TensorProtocol) -> int:
-    file.write(bytes(-file.tell() % _PAGE))
-    offset = file.tell()
-    file.write(raw_bytes(tensor).data)
-    return offset
-
-
-def _weight_file_names(path: Path) -> Iterator[Path]:
-    yield path.with_name(f"{path.name}.data")
-    yield from (path.with_name(f"{path.name}.{number}.data") for number in itertools.count(1))
-
-
-def _own_weight_files(path: Path) -> list[Path]:
-    """The files named after the model at `path` that hold its weights. Any other may serve another model too."""
-    named = [file for file in path.parent.glob(f"{glob.escape(path.name)}*.data") if file.is_file()]
-    if not named or not path.is_file():
-        return []
-    try:
-        weights = onnx.ModelProto.FromString(path.read_bytes()).graph.initializer
-    except DecodeError:
-        return []
-    used = {entry.value for weight in weights for entry in weight.external_data if entry.key == "location"}
-    return [file for file in named if file.name in used]
+        if is_new and graph.exists():
+            weights.unlink(missing_ok=True)
+    return weights

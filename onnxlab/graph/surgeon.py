@@ -8,7 +8,8 @@ import onnx
 import onnx_ir as ir
 
 from onnxlab.errors import LoadError
-from onnxlab.graph.proto import Shelf, to_proto
+from onnxlab.graph.proto import to_proto
+from onnxlab.graph.shelf import Shelf, location_of
 from onnxlab.graph.weights import Array
 
 if TYPE_CHECKING:
@@ -38,13 +39,14 @@ def import_proto(proto: onnx.ModelProto, shelf: Shelf) -> "gs.Graph":
     import onnx_graphsurgeon as gs
 
     graph = gs.import_onnx(proto)
-    for constant in (
-        tensor for part in (graph, *graph.subgraphs(recursive=True)) for tensor in part.tensors().values()
-    ):
-        lazy = getattr(constant, "_values", None)
-        for entry in lazy.tensor.external_data if isinstance(lazy, gs.ir.tensor.LazyValues) else ():
-            if entry.key == "location":
-                lazy.load = partial(_read, shelf[entry.value])  # type: ignore[union-attr]
+    for root in (graph, *graph.functions):
+        for part in (root, *root.subgraphs(recursive=True)):
+            attributes = (value for node in part.nodes for value in node.attrs.values())
+            for constant in (*part.tensors().values(), *attributes):
+                lazy = getattr(constant, "_values", None)
+                if isinstance(lazy, gs.ir.tensor.LazyValues) and (location := location_of(lazy.tensor)):
+                    lazy.load = partial(_read, shelf[location])
+                    constant.data_location = None  # Or values that were read would be exported as external.
     return graph
 
 

@@ -1,8 +1,9 @@
 """Weights as read-only arrays, which models share."""
 
 import math
+import weakref
 from collections.abc import Mapping
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,15 @@ import onnx_ir as ir
 
 from onnxlab.errors import LoadError
 from onnxlab.graph.walk import all_graphs
+from onnxlab.graph.weight_files import WeightFile, WeightFiles
 
 Array = npt.NDArray[Any]
 
-MAPPED = "onnxlab.mapped"
-"""The key in `tensor.meta` that marks a weight that stays on disk, and so may be larger than memory."""
+ON_DISK = "onnxlab.on_disk"
+"""The key in `tensor.meta` that marks a weight that is read anew for each use, since memory may not hold them all."""
+
+SMALL = 1024
+"""Bytes. Shape inference reads the values of small weights, so they are always in memory, and in the graph's file."""
 
 
 def read_only(array: Array) -> Array:
@@ -30,54 +35,47 @@ def raw_bytes(tensor: ir.TensorProtocol) -> Array:
     return np.ascontiguousarray(tensor.numpy()).reshape(-1).view(np.uint8)
 
 
-def adopt_weights(model: ir.Model, folder: Path | None, shelf: Mapping[str, ir.TensorProtocol]) -> None:
-    """Put every tensor in an array of its own, so that the protobuf can go. External ones are mapped, not read."""
-    files = _WeightFiles(folder)
+def adopt_weights(model: ir.Model, files: WeightFiles, shelf: Mapping[str, ir.TensorProtocol]) -> None:
+    """Put every tensor in an array of its own, so that the protobuf can go. Large external ones are not read yet."""
+
+    def adopt(tensor: ir.TensorProtocol, name: object) -> ir.TensorProtocol:
+        shelved = shelf.get(getattr(tensor, "location", ""))
+        return _adopt(tensor, str(name), files) if shelved is None else shelved
+
+    holders: list[ir.Node | ir.Function] = list(model.functions.values())
     for graph in all_graphs(model):
+        holders += graph
         for name, weight in graph.initializers.items():
             assert weight.const_value is not None
-            shelved = shelf.get(getattr(weight.const_value, "location", ""))
-            weight.const_value = _adopt(weight.const_value, name, files) if shelved is None else shelved
-        for node in graph:
-            for attribute in list(node.attributes.values()):
-                if attribute.type is ir.AttributeType.TENSOR and not attribute.is_ref():
-                    tensor = _adopt(attribute.value, str(node.name), files)
-                    node.attributes[attribute.name] = ir.AttrTensor(attribute.name, tensor, attribute.doc_string)
+            weight.const_value = adopt(weight.const_value, name)
+    for holder in holders:
+        for name, old in list(holder.attributes.items()):
+            if old.type is ir.AttributeType.TENSOR and old.value is not None:
+                holder.attributes[name] = ir.AttrTensor(name, adopt(old.value, holder.name), old.doc_string)
+            elif old.type is ir.AttributeType.TENSORS and old.value is not None:
+                tensors = [adopt(tensor, holder.name) for tensor in old.value]
+                holder.attributes[name] = ir.AttrTensors(name, tensors, old.doc_string)
 
 
-class _WeightFiles:
-    """Maps each file once. onnx-ir's own tensors refuse links, and go stale when a file is replaced; a map does not."""
+class _Region:
+    """The bytes of one weight in a file. All who use them at one time share one array."""
 
-    def __init__(self, folder: Path | None) -> None:
-        self._folder = folder
-        self._maps: dict[str, Array] = {}
+    def __init__(self, file: WeightFile, offset: int, length: int) -> None:
+        self._file, self._offset, self._length = file, offset, length
+        self._latest: weakref.ref[Array] | None = None
 
-    def bytes_of(self, tensor: ir.ExternalTensor, name: str) -> Array:
-        location = str(tensor.location)
-        if location not in self._maps:
-            self._maps[location] = self._map(location, name)
-        start = tensor.offset or 0
-        data = self._maps[location][start : start + tensor.nbytes]
-        if data.size != tensor.nbytes:
-            raise LoadError(f"{location!r} ends before weight {name!r} does. The file is truncated: fetch it again.")
+    def __array__(self, dtype: object = None, copy: object = None) -> Array:
+        if self._latest is None or (data := self._latest()) is None:
+            data = self._file.read(self._offset, self._length)
+            self._latest = weakref.ref(data)
         return data
 
-    def _map(self, location: str, name: str) -> Array:
-        windows = PureWindowsPath(location)
-        if PurePosixPath(location).is_absolute() or windows.anchor or ".." in windows.parts:
-            raise LoadError(
-                f"Weight {name!r} is stored at {location!r}, outside the model's folder, which is not allowed. "
-                "Export the model again with its weights beside it."
-            )
-        if self._folder is None:
-            raise LoadError(f"Weight {name!r} is in the external file {location!r}. Load the model by its path.")
-        path = self._folder / location
-        if not path.is_file():
-            raise LoadError(f"Weight {name!r} is in the external file {path}, which is missing. Put it there.")
-        return np.asarray(np.memmap(path, np.uint8, "r")) if path.stat().st_size else np.empty(0, np.uint8)
+    def __reduce__(self) -> tuple[Any, ...]:
+        """An open file cannot be pickled, so the bytes take its place."""
+        return read_only, (np.asarray(self),)
 
 
-def _adopt(tensor: ir.TensorProtocol, name: str, files: _WeightFiles) -> ir.TensorProtocol:
+def _adopt(tensor: ir.TensorProtocol, name: str, files: WeightFiles) -> ir.TensorProtocol:
     shape = ir.Shape(tensor.shape.numpy())
     labels: dict[str, Any] = {
         "name": tensor.name,
@@ -86,22 +84,36 @@ def _adopt(tensor: ir.TensorProtocol, name: str, files: _WeightFiles) -> ir.Tens
     }
     if isinstance(tensor, ir.StringTensor):
         return ir.StringTensor(list(tensor.string_data()), shape=shape, **labels)
-    external = isinstance(tensor, ir.ExternalTensor)
-    adopted: ir.TensorProtocol
+    if isinstance(tensor, ir.ExternalTensor):
+        read = partial(_from_bytes, _region(tensor, name, files), tensor.dtype, shape, **labels)
+        if tensor.nbytes <= SMALL:
+            return read()
+        stored = ir.LazyTensor(read, tensor.dtype, shape, **labels)
+        stored.meta[ON_DISK] = True
+        return stored
     try:
-        if isinstance(tensor, ir.ExternalTensor):
-            data = files.bytes_of(tensor, name)
-        else:
-            data = np.frombuffer(tensor.tobytes(), np.uint8)
-        if tensor.dtype.bitwidth < 8:
-            adopted = ir.PackedTensor(data, tensor.dtype, shape=shape, **labels)
-        else:
-            adopted = ir.Tensor(data.view(tensor.dtype.numpy()).reshape(shape.numpy()), tensor.dtype, **labels)
+        return _from_bytes(np.frombuffer(tensor.tobytes(), np.uint8), tensor.dtype, shape, **labels)
     except (ValueError, TypeError) as error:
         raise LoadError(
             f"Weight {name!r} does not hold the {math.prod(shape.numpy()):,} values that it declares ({error}). "
             "Export the model again."
         ) from error
-    if external:
-        adopted.meta[MAPPED] = True
-    return adopted
+
+
+def _region(tensor: ir.ExternalTensor, name: str, files: WeightFiles) -> _Region:
+    file, offset = files.open(str(tensor.location), name), tensor.offset or 0
+    if tensor.length not in (None, tensor.nbytes):
+        raise LoadError(
+            f"Weight {name!r} has a `length` of {tensor.length:,} bytes in {tensor.location!r}, and its type and shape "
+            f"take {tensor.nbytes:,}. Export the model again."
+        )
+    if offset + tensor.nbytes > file.size:
+        raise LoadError(f"{file.path} ends before weight {name!r} does. The file is truncated: fetch it again.")
+    return _Region(file, offset, tensor.nbytes)
+
+
+def _from_bytes(source: Array | _Region, dtype: ir.DataType, shape: ir.Shape, /, **labels: Any) -> ir.TensorProtocol:
+    data = np.asarray(source)
+    if dtype.bitwidth < 8:
+        return ir.PackedTensor(data, dtype, shape=shape, **labels)
+    return ir.Tensor(data.view(dtype.numpy()).reshape(shape.numpy()), dtype, **labels)

@@ -8,7 +8,7 @@ import onnx
 import onnx_ir as ir
 
 from onnxlab.errors import InferenceError, InputError, LoadError, suggestion
-from onnxlab.graph.load import parse_text
+from onnxlab.graph.formats import parse_text
 from onnxlab.graph.order import cycles, is_loose
 from onnxlab.graph.proto import from_proto
 from onnxlab.graph.walk import nested_graphs

@@ -9,7 +9,8 @@ import onnx
 import onnx_ir as ir
 
 from onnxlab.graph.order import cycles, is_loose
-from onnxlab.graph.proto import CLASHES, Shelf, to_proto
+from onnxlab.graph.proto import CLASHES, to_proto
+from onnxlab.graph.shelf import Shelf
 from onnxlab.graph.walk import all_graphs, all_nodes, name_of, read_values
 
 if TYPE_CHECKING:
@@ -92,7 +93,7 @@ def _interface(graph: ir.Graph) -> Iterator[Problem]:
 def _ask_checker(model: ir.Model) -> list[Problem]:
     from onnxlab.infer.operators import plain
 
-    proto = to_proto(model, Shelf().place)
+    proto = to_proto(model, Shelf())
     try:
         onnx.checker.check_model(proto.SerializeToString(), full_check=True)
     except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:

@@ -16,6 +16,7 @@ from onnxlab.draw.numbers import error_text
 from onnxlab.draw.overlays import Overlay, error_overlay
 from onnxlab.draw.reports import Account, report_file, report_page
 from onnxlab.errors import InputError
+from onnxlab.graph.atomic import write_file
 from onnxlab.graph.summary import summary
 from onnxlab.graph.weights import Array
 from onnxlab.infer.type_text import FLOATS
@@ -111,10 +112,7 @@ class Report:
         keeps = [culprit.keep for culprit in self.culprits]
         network = self._candidate.to_networkx()
         text = report_file(self._account(), keeps, network, self._overlay(), depth, self.tensors, facts)
-        try:
-            file.write_text(text, "utf-8", "replace")
-        except OSError as error:
-            raise InputError(f"Cannot write {file}: {error.strerror or error}.") from error
+        write_file(file, text.encode("utf-8", "replace"))
         return file
 
     @cached_property

@@ -7,7 +7,8 @@ import onnx_ir as ir
 from onnx.helper import make_node
 
 from onnxlab.graph.names import proto_subgraphs
-from onnxlab.graph.proto import Shelf, from_proto, to_proto
+from onnxlab.graph.proto import from_proto, to_proto
+from onnxlab.graph.shelf import Shelf
 from onnxlab.graph.walk import name_of
 from onnxlab.infer.dtypes import infer_types
 from onnxlab.infer.type_text import LOW, element, is_tensor, to_ir
@@ -34,7 +35,7 @@ def opened(
         results: The positions of the body's outputs that become outputs, and their names.
     """
     shelf, types = Shelf(), types_by_name(model)
-    proto = to_proto(model, shelf.place)
+    proto = to_proto(model, shelf)
     graph, before = proto.graph, {node.name for node in nodes[: nodes.index(holder)]}
     call = next(node for node in graph.node if node.name == holder.name)
     if branch is None:

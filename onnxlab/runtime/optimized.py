@@ -29,7 +29,7 @@ def optimized(program: Program, outputs: Collection[str]) -> ir.Model:
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
         save_optimized(options, Path(folder))
 
-    # Windows cannot delete the weights while they are mapped.
+    # Windows cannot delete the weights while they are open.
     with tempfile.TemporaryDirectory(prefix="onnxlab-", ignore_cleanup_errors=True) as folder:
         program.session(outputs, configure=configure)
         return load(Path(folder) / "optimized.onnx")

@@ -1,7 +1,7 @@
 """A model made ready for a device, of which any part can be run."""
 
 import math
-from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,14 +14,16 @@ from onnxlab.errors import RunError
 from onnxlab.graph.bulk import in_bulk
 from onnxlab.graph.copy import working_copy
 from onnxlab.graph.proto import to_proto
+from onnxlab.graph.shelf import Shelf, location_of
 from onnxlab.graph.walk import defined_values, name_of, read_values
-from onnxlab.graph.weights import Array, raw_bytes
+from onnxlab.graph.weights import Array
 from onnxlab.infer.dtypes import Inference, infer_types
 from onnxlab.infer.type_text import LOW, element, to_ir, with_element
 from onnxlab.runtime.converted import settle_types
 from onnxlab.runtime.devices import Device
 from onnxlab.runtime.draws import fix_draws, random_nodes
 from onnxlab.runtime.faithful import emulate
+from onnxlab.runtime.initializers import files_in_memory
 from onnxlab.runtime.placement import placement_notes
 from onnxlab.runtime.session import Configure, Session
 from onnxlab.runtime.signatures import signature
@@ -74,8 +76,8 @@ class Program:
         if self.emulated:
             emulate(model, types)
 
-        self._tensors: list[ir.TensorProtocol] = []
-        self._shell = to_proto(model, self._place)
+        self._shelf = Shelf()
+        self._shell = to_proto(model, self._shelf)
         graph = onnx.GraphProto()
         graph.CopyFrom(self._shell.graph)
         self._shell.ClearField("graph")
@@ -86,11 +88,6 @@ class Program:
         self.nodes = list(graph.node)
         self.reads = [tuple(map(name_of, read_values(node))) for node in model.graph]
         self.producer = {name: index for index, node in enumerate(self.nodes) for name in node.output if name}
-
-    def _place(self, tensor: ir.TensorProtocol) -> tuple[str, int]:
-        """Large weights reach the runtime as files in memory, which spares the copies that a protobuf costs."""
-        self._tensors.append(tensor)
-        return str(len(self._tensors) - 1), 0
 
     def is_weight(self, name: str) -> bool:
         return name in self._weights
@@ -145,11 +142,9 @@ class Program:
         lent = self._to_lend(own) if configure is None else {}
         proto.graph.initializer.extend(weight for weight in own if weight.name not in lent)
         proto.graph.input.extend(make_tensor_value_info(w.name, w.data_type, w.dims) for w in own if w.name in lent)
-        files = (e.value for weight in proto.graph.initializer for e in weight.external_data if e.key == "location")
-        weights: Mapping[str, Any] = {file: raw_bytes(self._tensors[int(file)]) for file in files}
         return Session(
             proto,
-            weights,
+            files_in_memory(proto, self._shelf),
             self.device,
             optimize=optimize,
             optimizer=self.optimizer,
@@ -166,8 +161,7 @@ class Program:
         if not (self._comparable and self.device.is_cpu) or sum(math.prod(w.dims) for w in weights) <= _MOST_COPIED:
             return {}
         matrices = (w for w in weights if len(w.dims) == 2 and w.data_type in (ir.DataType.FLOAT, ir.DataType.FLOAT16))
-        places = ((w.name, entry.value) for w in matrices for entry in w.external_data if entry.key == "location")
-        return {name: self._tensors[int(file)].numpy() for name, file in places}
+        return {w.name: self._shelf[location].numpy() for w in matrices if (location := location_of(w))}
 
 
 def _inline(model: ir.Model) -> None:

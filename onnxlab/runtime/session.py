@@ -33,7 +33,7 @@ class Session:
         configure: Configure | None = None,
         lent: Mapping[str, Array] | None = None,
     ) -> None:
-        """Load `proto`, whose external weights are the bytes in `weights`. It is changed on the way.
+        """Load `proto`, which is changed on the way. The runtime copies its external weights from `weights`.
 
         `lent` holds inputs that are the same in every run.
         """
@@ -45,7 +45,6 @@ class Session:
         self._outputs = [info.name for info in proto.graph.output]
         self._inputs = {info.name: _numpy_dtype(info.type) for info in proto.graph.input}
         self._widened = _widen_interface(proto.graph)
-        self._weights = weights  # The runtime may go on reading them.
         options = ort.SessionOptions()
         options.log_severity_level = 4
         if not optimize:

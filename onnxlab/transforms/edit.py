@@ -7,8 +7,9 @@ import onnx_ir as ir
 
 from onnxlab.errors import InputError, LoadError, TransformError
 from onnxlab.graph.copy import working_copy
-from onnxlab.graph.proto import Shelf, from_proto, to_proto
+from onnxlab.graph.proto import from_proto, to_proto
 from onnxlab.graph.restore import Keepsake, for_graphsurgeon
+from onnxlab.graph.shelf import Shelf
 from onnxlab.graph.surgeon import export_proto, import_proto
 from onnxlab.transforms.changes import Changes, differences
 from onnxlab.transforms.declarations import correct_declarations
@@ -25,7 +26,7 @@ def edit(model: ir.Model, change: Callable[["gs.Graph"], object]) -> tuple[ir.Mo
     if not callable(change):
         raise InputError("`edit` takes a function, which it calls with a GraphSurgeon graph to change.")
     shelf = Shelf()
-    original = to_proto(model, shelf.place)
+    original = to_proto(model, shelf)
     try:
         with G_LOGGER.suppress():  # It warns of types that pass through it unharmed.
             graph = import_proto(for_graphsurgeon(original), shelf)

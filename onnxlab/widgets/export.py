@@ -11,7 +11,7 @@ from onnxlab.draw.markup import join, tag
 from onnxlab.draw.scene import build_scene
 from onnxlab.draw.svg import to_svg
 from onnxlab.errors import InputError
-from onnxlab.graph.save import fresh_file
+from onnxlab.graph.atomic import write_file
 from onnxlab.runtime.progress import Progress
 from onnxlab.widgets.depiction import Depiction
 from onnxlab.widgets.findings import diff_list
@@ -45,8 +45,7 @@ def export(path: Path, view: View, depiction: Depiction, caption: str, progress:
         data = to_svg(view.scene(), legend=True).encode()
     else:
         data = _page(caption, _contents(view, depiction, progress)).encode()
-    with fresh_file(path) as file:
-        file.write(data)
+    write_file(path, data)
     return path
 
 

@@ -65,7 +65,8 @@ def test_weights_over_2_gb_open_through_links_cast_run_and_save_over_their_sourc
             file.write(np.full(width, i, np.float32).tobytes())
     (folder := tmp_path / "snapshot").mkdir()
     (folder / "w.bin").symlink_to(tmp_path / "blob")
-    (path := folder / "model.onnx").write_bytes(proto.SerializeToString())
+    (tmp_path / "graph").write_bytes(proto.SerializeToString())
+    (path := folder / "model.onnx").symlink_to(tmp_path / "graph")
     inputs = {"k": np.array(rows - 1)}
 
     model = ol.load(path)

@@ -7,6 +7,7 @@ import pytest
 
 import onnxlab as ol
 from tests.support.models import assert_valid, in_runtime, names, parse, text
+from tests.support.weights import factor, scaling
 
 SCALE = text("g (float[2] x) => (float[2] y) <float[2] w = {2, 3}> { [scale] y = Mul (x, w) }")
 X = {"x": np.ones(2, np.float32)}
@@ -110,29 +111,45 @@ def test_a_map_output_and_a_sparse_weight_survive():
     assert model.cast("float16").run(X)["scores"] == [{7: 0, 8: 5}]
 
 
-@pytest.fixture
-def external(tmp_path):
-    onnx.save(ol.examples.unet().model.to_proto(), tmp_path / "m.onnx", save_as_external_data=True, location="w.bin")
-    return tmp_path / "m.onnx"
+@pytest.mark.parametrize("suffix", [".json", ".onnxjson", ".textproto", ".pbtxt", ".txtpb", ".prototxt"])
+def test_json_and_textproto_load_as_onnx_writes_them(suffix, tmp_path):
+    onnx.save(onnx.parser.parse_model(SCALE), path := tmp_path / f"m{suffix}")
+    (windows := tmp_path / f"W{suffix.upper()}").write_text(path.read_text(), encoding="utf-8-sig", newline="\r\n")
+    for source in (path, windows, path.read_text()):
+        assert in_runtime(ol.load(source), X)[0].tolist() == [2, 3]
 
 
-def test_weights_open_through_links_as_in_a_download_cache(external, tmp_path, unet):
-    (tmp_path / "snapshot").mkdir()
-    for name in ("m.onnx", "w.bin"):
-        (tmp_path / "snapshot" / name).symlink_to(tmp_path / name)
-    found = ol.load(tmp_path / "snapshot/m.onnx").run(unet.inputs)["mask"]
-    np.testing.assert_allclose(found, in_runtime(external, unet.inputs)[0], atol=1e-6)
+@pytest.mark.parametrize(
+    ("name", "content", "verdict"),
+    [
+        ("config.json", '{"hidden_size": 384}', "not an ONNX model in JSON.*hidden_size"),
+        ("m.json", "{}", "without a graph"),
+        ("m.json", "[1, 2]", "not an ONNX model in JSON"),
+        ("m.json", '{"graph": ' + '{"node": [{"attribute": [{"g": ' * 500 + "{}" + "}]}]}" * 500 + "}", "deep"),
+        ("caffe.prototxt", 'layer { name: "conv1" }', "not an ONNX model in textproto"),
+        ("m.textproto", "graph {" + "node { attribute { g {" * 5000, "deep"),
+        ("m.onnx", '{"irVersion": "9"}', "is JSON"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_text_that_is_no_model_says_why(name, content, verdict, tmp_path):
+    (tmp_path / name).write_text(content)
+    with pytest.raises(ol.LoadError, match=verdict):
+        ol.load(tmp_path / name)
 
 
-def test_missing_external_weights_are_named(external):
-    external.with_name("w.bin").unlink()
-    with pytest.raises(ol.LoadError, match=r"w\.bin, which is missing"):
-        ol.load(external)
+@pytest.mark.parametrize(
+    ("address", "revision"),
+    [("", None), ("@v1.0", "v1.0"), ("@refs/pr/3", "refs/pr/3"), ("@dev%2Fhalf", "dev/half")],
+)
+def test_a_hub_address_gives_its_revision_to_the_graph_and_the_weights(address, revision, tmp_path, monkeypatch):
+    scaling(2).save(tmp_path / "m.onnx", external_data=True)
+    asked = []
 
+    def download(repo, file, revision):
+        asked.append((repo, file, revision))
+        return tmp_path / file.removeprefix("onnx/")
 
-def test_weights_outside_the_folder_are_refused(external):
-    proto = onnx.load(external, load_external_data=False)
-    next(w for w in proto.graph.initializer if w.external_data).external_data[0].value = "../w.bin"
-    external.write_bytes(proto.SerializeToString())
-    with pytest.raises(ol.LoadError, match="outside the model's folder"):
-        ol.load(external)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    assert factor(f"hf://owner/repo{address}/onnx/m.onnx") == 2
+    assert asked == [("owner/repo", file, revision) for file in ("onnx/m.onnx", "onnx/m.onnx.data")]

@@ -46,9 +46,8 @@ def assert_valid(model):
 def session(source):
     options = ort.SessionOptions()
     options.log_severity_level = 4
-    return ort.InferenceSession(
-        source.to_proto().SerializeToString() if isinstance(source, ol.Model) else source, options
-    )
+    source = source.to_proto() if isinstance(source, ol.Model) else source
+    return ort.InferenceSession(source.SerializeToString() if isinstance(source, onnx.ModelProto) else source, options)
 
 
 def in_runtime(source, inputs):

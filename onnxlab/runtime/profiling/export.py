@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from onnxlab.errors import InputError
-from onnxlab.graph.save import fresh_file
+from onnxlab.graph.atomic import write_file
 from onnxlab.runtime.profiling.table import Row
 
 if TYPE_CHECKING:
@@ -20,13 +20,7 @@ def export(profile: "Profile", destination: str | os.PathLike[str]) -> Path:
     path = Path(destination).expanduser()
     if (write := {".json": _trace, ".csv": _table}.get(path.suffix.lower())) is None:
         raise InputError(f"Cannot save a profile as {path.name!r}. End the name in .json for a trace, or in .csv.")
-    try:
-        with fresh_file(path) as file:
-            file.write(write(profile).encode())
-    except OSError as error:
-        raise InputError(
-            f"Cannot save {path}: {error.strerror}. Name a file in a folder that you can write."
-        ) from error
+    write_file(path, write(profile).encode())
     return path
 
 

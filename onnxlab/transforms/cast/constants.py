@@ -8,7 +8,7 @@ import onnx_ir as ir
 
 from onnxlab.draw.numbers import amount
 from onnxlab.graph.elements import dtype_name
-from onnxlab.graph.weights import MAPPED, Array, read_only
+from onnxlab.graph.weights import ON_DISK, Array, read_only
 
 
 def clamping(tensor: ir.TensorProtocol, dtype: ir.DataType) -> str | None:
@@ -41,10 +41,12 @@ def convert(tensor: ir.TensorProtocol, dtype: ir.DataType) -> ir.TensorProtocol:
             values = np.where(np.isfinite(wide), np.copysign(size, wide), wide)
         return ir.Tensor(read_only(np.asarray(values).astype(dtype.numpy())), dtype)
 
-    mapped = bool(tensor.meta.get(MAPPED))
+    on_disk = bool(tensor.meta.get(ON_DISK))
     labels: dict[str, Any] = {"doc_string": tensor.doc_string, "metadata_props": dict(tensor.metadata_props)}
-    result = ir.LazyTensor(compute, dtype, ir.Shape(tensor.shape.numpy()), cache=not mapped, name=tensor.name, **labels)
-    result.meta[MAPPED] = mapped
+    result = ir.LazyTensor(
+        compute, dtype, ir.Shape(tensor.shape.numpy()), cache=not on_disk, name=tensor.name, **labels
+    )
+    result.meta[ON_DISK] = on_disk
     return result
 
 

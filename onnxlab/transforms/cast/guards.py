@@ -17,7 +17,8 @@ import onnx_ir as ir
 
 from onnxlab.graph.builder import scope_metadata
 from onnxlab.graph.names import Namer, proto_bodies
-from onnxlab.graph.proto import Shelf, to_proto
+from onnxlab.graph.proto import to_proto
+from onnxlab.graph.shelf import Shelf
 from onnxlab.graph.walk import all_nodes, is_op, name_of
 from onnxlab.infer.schemas import opset_of
 from onnxlab.runtime.crash import transposed_products
@@ -77,7 +78,7 @@ def _half_fused(model: ir.Model, dtypes: Mapping[ir.Value, ir.DataType]) -> list
 def _ranks(model: ir.Model) -> dict[str, int]:
     """By ONNX's own inference, which is what the runtime knows."""
     try:
-        proto = onnx.shape_inference.infer_shapes(to_proto(model, Shelf().place))
+        proto = onnx.shape_inference.infer_shapes(to_proto(model, Shelf()))
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
         return {}
     graphs = [body for body in proto_bodies(proto) if isinstance(body, onnx.GraphProto)]
