@@ -3,6 +3,26 @@
 from functools import cache
 from typing import Any
 
+import onnx_ir as ir
+
+_FLOAT16, _BFLOAT16, _DOUBLE = ir.DataType.FLOAT16, ir.DataType.BFLOAT16, ir.DataType.DOUBLE
+_REDUCTIONS = ("add", "mul", "min", "max")
+_FAILING_REDUCTIONS = {
+    ("ScatterElements", _FLOAT16): ("add", "mul"),
+    ("ScatterElements", _BFLOAT16): _REDUCTIONS,
+    ("ScatterND", _FLOAT16): _REDUCTIONS,
+    ("ScatterND", _BFLOAT16): _REDUCTIONS,
+}
+
+
+def fails_when_run(node: ir.Node, dtype: ir.DataType) -> bool:
+    """Whether the node's kernel is registered for `dtype`, and yet raises for it, as a run of ONNX's tests shows."""
+    if node.domain:
+        return False
+    if (failing := _FAILING_REDUCTIONS.get((node.op_type, dtype))) and (given := node.attributes.get("reduction")):
+        return given.is_ref() or given.value in failing
+    return dtype is _DOUBLE and node.op_type in ("GRU", "LSTM")
+
 
 @cache
 def cpu_kernel_types(domain: str, op: str, opset: int, variable: str) -> frozenset[str] | None:

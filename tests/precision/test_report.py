@@ -94,7 +94,7 @@ def test_a_wrong_name_kind_of_plot_or_file_is_refused(norm, tmp_path):
         norm[1].plot(by="layer")
     with pytest.raises(ol.InputError, match=r"does not end in \.html"):
         norm[1].save(tmp_path / "model.onnx")
-    with pytest.raises(ol.InputError, match="Cannot write"):
+    with pytest.raises(ol.InputError, match=r"Cannot save .*report\.html: the folder"):
         norm[1].save(tmp_path / "missing" / "report.html")
 
 

@@ -116,11 +116,19 @@ def test_none_has_a_problem_and_every_inferred_shape_is_the_true_one(tests):
     assert wrong == []
 
 
-def test_every_one_stays_valid_in_float16_and_loads_if_it_did(tests):
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float64"])
+def test_every_one_stays_valid_in_another_type_and_runs_if_it_loads(dtype, tests):
     broken = []
-    for name, (proto, _, _) in tests.items():
-        half = ol.load(proto).cast("float16")
-        broken += [name] * (not attempt(assert_valid, half) or (not loads(half) and loads(proto.SerializeToString())))
+    for name, (proto, inputs, _) in tests.items():
+        if dtype != "float16" and len(proto.graph.node) > 8:
+            continue
+        model, feeds = with_weights(proto, inputs, len(inputs))
+        if (cast := attempt(model.cast, dtype)) is None:
+            broken += [name] * (dtype != "bfloat16")  # Which needs opset 13.
+        elif not attempt(assert_valid, cast):
+            broken.append(name)
+        elif attempt(in_runtime, model, feeds) and not attempt(in_runtime, cast, feeds):
+            broken += [name] * (loads(cast) or not any("kernel for" in change.message for change in cast.changes))
     assert broken == []
 
 

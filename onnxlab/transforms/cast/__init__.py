@@ -14,6 +14,7 @@ from onnxlab.infer.schemas import opset_of
 from onnxlab.infer.type_text import FLOATS
 from onnxlab.runtime.signatures import signature
 from onnxlab.transforms.cast.apply import apply_plan
+from onnxlab.transforms.cast.clamps import remove_clamps
 from onnxlab.transforms.cast.guards import remove_guards
 from onnxlab.transforms.cast.kernels import missing_kernels
 from onnxlab.transforms.cast.plan import make_plan
@@ -28,12 +29,12 @@ def cast(
     model: ir.Model, dtype: ir.DataType, nodes: Collection[str] | None, keep: Collection[str], *, keep_io: bool
 ) -> Changes:
     """Make `nodes` (all, if `None`), less `keep`, compute in `dtype`, wherever their schemas allow it."""
-    guards = remove_guards(model)
+    guards, clamped = remove_guards(model), remove_clamps(model)
     targets = resolve_targets(model, nodes, keep)
     plan = make_plan(model, infer_types(model, signature), dtype, targets)
     if plan.converted:
         _require_cast_operator(model, dtype)
-    records = [*plan.records(), *(c for c in apply_plan(model, plan, keep_io=keep_io) if c.node not in guards)]
+    records = [*plan.records(), *(c for c in apply_plan(model, plan, clamped, keep_io=keep_io) if c.node not in guards)]
     if dtype in (ir.DataType.BFLOAT16, ir.DataType.DOUBLE):
         records += missing_kernels(model, dict.fromkeys(g.node for g in plan.groups if g in plan.converted), dtype)
     return Changes(records)

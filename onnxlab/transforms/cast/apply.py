@@ -1,5 +1,6 @@
 """Carry out a plan: retype values, convert weights, and put a Cast wherever two types meet."""
 
+import copy
 from collections.abc import Iterator
 
 import onnx_ir as ir
@@ -10,16 +11,20 @@ from onnxlab.graph.names import Namer
 from onnxlab.graph.walk import all_graphs, constant_of, defined_values, is_op, name_of
 from onnxlab.infer.output_type import choose_output_type
 from onnxlab.infer.ties import Use
-from onnxlab.infer.type_text import FLOATS, element, is_tensor, to_ir, with_element
-from onnxlab.transforms.cast.constants import clamping, convert
+from onnxlab.infer.type_text import FLOATS, element, is_tensor
+from onnxlab.transforms.cast.clamps import add_clamps
+from onnxlab.transforms.cast.constants import VALUE_ATTRIBUTES, clamped, convert, describe_clamp, misfits
 from onnxlab.transforms.cast.groups import is_bridge, is_indifferent
 from onnxlab.transforms.cast.guards import add_guards
 from onnxlab.transforms.cast.plan import Plan
 from onnxlab.transforms.changes import Change
 
 
-def apply_plan(model: ir.Model, plan: Plan, *, keep_io: bool) -> list[Change]:
-    """Gives records of what the plan could not foresee: clamped constants, and Casts that went."""
+def apply_plan(model: ir.Model, plan: Plan, clamped_casts: list[ir.Node], *, keep_io: bool) -> list[Change]:
+    """Gives records of what the plan could not foresee: clamped constants, and Casts that went.
+
+    `clamped_casts` are those that an earlier cast had put a clamp before.
+    """
     rewrite = _Rewrite(model, plan)
     rewrite.retype_nodes()
     if not keep_io:
@@ -27,8 +32,11 @@ def apply_plan(model: ir.Model, plan: Plan, *, keep_io: bool) -> list[Change]:
     rewrite.skip_bridges()
     rewrite.retype_sources(inputs=not keep_io)
     rewrite.drop_idle_bridges()
-    rewrite.insert_casts()
-    return [*rewrite.records, *add_guards(model, rewrite.dtypes, rewrite.fresh)]
+    supplied = rewrite.insert_casts()
+    nodes = (*clamped_casts, *(group.node for group in plan.groups if group in plan.converted), *supplied)
+    casts = [node for node in nodes if is_op(node, "Cast", "CastLike") and node.graph is not None]
+    clamps = list(add_clamps(model, casts, plan.groups, rewrite.dtypes, rewrite.fresh))
+    return [*rewrite.records, *clamps, *add_guards(model, rewrite.dtypes, rewrite.fresh)]
 
 
 class _Rewrite:
@@ -58,11 +66,11 @@ class _Rewrite:
     def _retype(self, value: ir.Value) -> None:
         self.dtypes[value] = self._plan.dtype
         if value.type is not None:
-            value.type = to_ir(with_element(self._plan.types[value], self._plan.dtype))
+            value.type = _with_element(value.type, self._plan.dtype)
 
     def _converted(self, tensor: ir.TensorProtocol, dtype: ir.DataType, name: str, node: ir.Node) -> ir.TensorProtocol:
-        if clamped := clamping(tensor, dtype):
-            self.records.append(Change(name_of(node), True, f"Clamped {name!r} {clamped}."))
+        if unfit := misfits(tensor, dtype):
+            self.records.append(Change(name_of(node), True, f"Clamped {name!r} {describe_clamp(unfit[0], dtype)}."))
         return convert(tensor, dtype)
 
     def retype_nodes(self) -> None:
@@ -74,8 +82,17 @@ class _Rewrite:
                 node, dtype = group.node, plan.dtype if group in plan.converted else group.dtype
                 choose_output_type(node, group.chooser, dtype, lambda t: self._converted(t, dtype, "value", node))  # noqa: B023
             if group in plan.converted:
+                self._clamp_attributes(group.node)
                 for value in group.writes:
                     self._retype(value)
+
+    def _clamp_attributes(self, node: ir.Node) -> None:
+        """Before opset 11, Clip and Pad have float attributes, which a kernel rounds to the type of its data."""
+        for name in VALUE_ATTRIBUTES[node.op_type] if is_op(node, "Clip", "Pad") else ():
+            number = node.attributes[name].value if name in node.attributes else None
+            if number is not None and misfits(tensor := ir.tensor(number), dtype := self._plan.dtype):
+                self._converted(tensor, dtype, name, node)
+                node.attributes[name] = ir.AttrFloat32(name, clamped(number, dtype))
 
     def retype_outputs(self) -> None:
         """An output of the model takes the new type if what computes it did."""
@@ -102,7 +119,7 @@ class _Rewrite:
         use.read(value)
         if isinstance(use.owner, ir.Graph) and old is not value:
             value.shape = value.shape if old.shape is None else old.shape
-            value.type = None if old.type is None else ir.TensorType(self.dtypes[value])
+            value.type = None if old.type is None else _with_element(old.type, self.dtypes[value])
             if use.owner is self._model.graph and not old.is_graph_output():
                 swap_names(old, value)
 
@@ -124,6 +141,7 @@ class _Rewrite:
     def retype_sources(self, *, inputs: bool) -> None:
         """A constant, or with `inputs` an input of the model, takes the new type if all its readers want it."""
         plan, readers = self._plan, dict[ir.Value, list[Use]]()
+        touched = {group.node for group in plan.converted}
         for use in self._wanted:
             readers.setdefault(use.value, []).append(use)
         for value in [value for graph in self._graphs for value in defined_values(graph)]:
@@ -131,15 +149,16 @@ class _Rewrite:
                 continue
             tensor, producer, uses = constant_of(value), value.producer(), readers.get(value, [])
             is_input = inputs and tensor is None and value.is_graph_input() and value.graph is self._model.graph
-            if not is_input and (tensor is None or self._changed.isdisjoint(uses) or producer in plan.targets.kept):
-                continue
             casts = [node for node in value.consumers() if is_op(node, "Cast", "CastLike") and node.inputs[0] is value]
+            is_wanted = not self._changed.isdisjoint(uses) or not touched.isdisjoint(casts)
+            if not is_input and (tensor is None or not is_wanted or producer in plan.targets.kept):
+                continue
             wanted = {self._wanted[use] for use in uses} | {self.dtypes.get(node.outputs[0]) for node in casts}
             if wanted - {plan.dtype}:
                 continue
             self._retype(value)
             if tensor is not None:
-                user = producer or next((use.owner for use in uses if isinstance(use.owner, ir.Node)), None)
+                user = producer or next(iter(value.consumers()), None)
                 converted = (
                     self._converted(tensor, plan.dtype, name_of(value), user) if user else convert(tensor, plan.dtype)
                 )
@@ -161,7 +180,8 @@ class _Rewrite:
                 result.replace_all_uses_with(source)
                 self._remove(bridge)
 
-    def insert_casts(self) -> None:
+    def insert_casts(self) -> list[ir.Node]:
+        """Gives the nodes that supply a value in another type."""
         supplied: dict[tuple[ir.Value, ir.DataType], ir.Value] = {}
         for use, dtype in self._wanted.items():
             source = use.value
@@ -173,11 +193,12 @@ class _Rewrite:
             if (source, dtype) not in supplied:
                 supplied[source, dtype] = self._supply(source, dtype, use)
             self._read(use, supplied[source, dtype])
+        return [node for value in supplied.values() if (node := value.producer())]
 
     def _supply(self, source: ir.Value, dtype: ir.DataType, use: Use) -> ir.Value:
         """`source` in `dtype`, where all its readers can see it."""
         producer, tensor, suffix = source.producer(), constant_of(source), dtype_name(dtype)
-        if tensor is not None and clamping(tensor, dtype) and isinstance(use.owner, ir.Node):
+        if tensor is not None and misfits(tensor, dtype) and isinstance(use.owner, ir.Node):
             node = ir.node("Constant", [], {"value": self._converted(tensor, dtype, name_of(source), use.owner)})
         else:
             node = self._existing_cast(source, dtype) or ir.node("Cast", [source], {"to": int(dtype)})
@@ -195,6 +216,13 @@ class _Rewrite:
             if fits and not (source.is_graph_output() and node.outputs[0].is_graph_output()):
                 return node
         return None
+
+
+def _with_element(type_: ir.TypeProtocol, dtype: ir.DataType) -> ir.TypeProtocol:
+    """A copy, since models share their types. It keeps the denotation."""
+    copied = copy.deepcopy(type_)
+    copied.dtype = dtype
+    return copied
 
 
 def _is_read(node: ir.Node) -> bool:

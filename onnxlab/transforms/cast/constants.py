@@ -1,5 +1,6 @@
 """Convert a constant's values to another float type."""
 
+import math
 from typing import Any
 
 import ml_dtypes
@@ -9,36 +10,53 @@ import onnx_ir as ir
 from onnxlab.draw.numbers import amount
 from onnxlab.graph.elements import dtype_name
 from onnxlab.graph.weights import ON_DISK, Array, read_only
+from onnxlab.infer.type_text import FLOATS
+
+VALUE_ATTRIBUTES = {
+    "Constant": ("value", "value_float", "value_floats"),
+    "ConstantOfShape": ("value",),
+    "Clip": ("min", "max"),
+    "Pad": ("value",),
+}
+"""The attributes whose numbers can appear in an operator's output."""
+
+_WIDE = {*FLOATS, ir.DataType.INT32, ir.DataType.INT64, ir.DataType.UINT16, ir.DataType.UINT32, ir.DataType.UINT64}
 
 
-def clamping(tensor: ir.TensorProtocol, dtype: ir.DataType) -> str | None:
-    """Says what must be clamped for `tensor` to fit `dtype`, if anything.
+def misfits(tensor: ir.TensorProtocol, dtype: ir.DataType) -> list[float]:
+    """The ends of the tensor's range that must be clamped to fit `dtype`, the larger first.
 
-    A finite value must not become inf (a mask would give 0 * inf), nor a non-zero scalar 0 (an epsilon guards a
-    division). A tensor that repeats one value counts as a scalar.
+    A finite value must not become inf (a mask would give 0 * inf), nor a non-zero constant all 0 (an epsilon guards a
+    division). A tiny weight beside others that fit is only rounded.
     """
-    limits, (low, high) = ml_dtypes.finfo(dtype.numpy()), _finite_range(tensor)
-    extreme = max(low, high, key=abs)
-    if abs(extreme) > float(limits.max):
-        bound = float(limits.max)
-    elif low == high and 0 < abs(low) <= float(limits.smallest_subnormal) / 2:
-        bound = float(limits.smallest_subnormal)
-    else:
-        return None
-    return f"from {amount(extreme)} to {amount(np.copysign(bound, extreme))}, where {dtype_name(dtype)} ends"
+    if tensor.dtype not in _WIDE or dtype in (tensor.dtype, ir.DataType.DOUBLE):
+        return []
+    limits, ends = ml_dtypes.finfo(dtype.numpy()), sorted(set(_finite_range(tensor)), key=abs, reverse=True)
+    if 0 < abs(ends[0]) <= float(limits.smallest_subnormal) / 2:
+        return ends[:1]
+    return [end for end in ends if abs(end) > float(limits.max)]
+
+
+def clamped(number: float, dtype: ir.DataType) -> float:
+    """What takes the place of a misfit."""
+    limits = ml_dtypes.finfo(dtype.numpy())
+    return math.copysign(float(limits.max if abs(number) > 1 else limits.smallest_subnormal), number)
+
+
+def describe_clamp(number: float, dtype: ir.DataType) -> str:
+    return f"from {amount(number)} to {amount(clamped(number, dtype))}, where {dtype_name(dtype)} ends"
 
 
 def convert(tensor: ir.TensorProtocol, dtype: ir.DataType) -> ir.TensorProtocol:
     """`tensor` in `dtype`, clamped. It is computed when first read, and held unless the source stays on disk."""
-    clamp, limits = clamping(tensor, dtype) is not None, ml_dtypes.finfo(dtype.numpy())
+    unfit = misfits(tensor, dtype)
 
     def compute() -> ir.TensorProtocol:
         values = tensor.numpy()
-        if clamp:
-            low, high = _finite_range(tensor)
-            wide = values.astype(np.float64)
-            size = np.clip(np.abs(wide), float(limits.smallest_subnormal) * (low == high), float(limits.max))
-            values = np.where(np.isfinite(wide), np.copysign(size, wide), wide)
+        if unfit:
+            wide, bound = values.astype(np.float64), abs(clamped(unfit[0], dtype))
+            fitted = np.clip(wide, -bound, bound) if bound > 1 else np.sign(wide) * bound
+            values = np.where(np.isfinite(wide), fitted, wide)
         return ir.Tensor(read_only(np.asarray(values).astype(dtype.numpy())), dtype)
 
     on_disk = bool(tensor.meta.get(ON_DISK))

@@ -9,6 +9,7 @@ from onnxlab.infer.dtypes import ValueTypes
 from onnxlab.infer.ties import Use
 from onnxlab.infer.type_text import FLOATS, element
 from onnxlab.transforms.cast.groups import Group, is_bridge
+from onnxlab.transforms.cast.scales import needs_its_scale
 
 # The inputs whose values decide the shape of an operator's output.
 _SIZING = {"Resize": (1, 2), "Upsample": (1,), "Range": (0, 1, 2), "OneHot": (0, 1)}
@@ -17,10 +18,17 @@ _LAYERS = ("MatMul", "Gemm", "Einsum", "Conv", "ConvTranspose", "LSTM", "GRU", "
 _INDICES = (ir.DataType.INT32, ir.DataType.INT64)
 
 
-def exact_groups(model: ir.Model, groups: list[Group], types: ValueTypes) -> set[Group]:
-    """The groups that lead to a size or an index, and either serve nothing else or involve no data."""
+def exact_groups(model: ir.Model, groups: list[Group], types: ValueTypes, dtype: ir.DataType) -> set[Group]:
+    """The groups that lead to a size, an index or a scale that `dtype` cannot hold.
+
+    Those that involve data count only if they serve nothing else.
+    """
     flow = _Flow(model, groups, types)
-    sizing = {group for group in groups if any(_is_sizing(use) for use in group.reads)}
+    sizing = {
+        group
+        for group in groups
+        if any(_is_sizing(use) or needs_its_scale(use, types, model.opset_imports, dtype) for use in group.reads)
+    }
     exact = flow.feeding(sizing, {group for group in groups if not _is_layer(group)})
     pending = list(exact)
     while pending:

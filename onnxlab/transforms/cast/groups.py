@@ -12,7 +12,7 @@ from onnxlab.infer.output_type import chosen_variable
 from onnxlab.infer.schemas import TYPE_ATTRIBUTES, Parameter, Signature, node_signature, opset_of, parameter_at
 from onnxlab.infer.ties import Tie, Use, control_ties
 from onnxlab.infer.type_text import FLOATS, element, is_tensor, with_element
-from onnxlab.runtime.kernels import cpu_kernel_types
+from onnxlab.runtime.kernels import cpu_kernel_types, fails_when_run
 from onnxlab.runtime.signatures import signature as find_signature
 from onnxlab.transforms.cast.targets import Targets
 
@@ -29,6 +29,8 @@ class Group:
     """Why the group cannot take the new type."""
     chooser: Signature | None = None
     """The node's signature, if an attribute decides this type."""
+    is_tie: bool = False
+    """Whether the values only cross the border of a subgraph or a function."""
 
 
 def is_indifferent(use: Use) -> bool:
@@ -84,7 +86,7 @@ class _Finder:
         for reads, writes in ties:
             dtypes = {self._float(value) for value in (*(use.value for use in reads), *writes)}
             if len(dtypes) == 1 and (dtype := dtypes.pop()):
-                yield Group(node, dtype, reads, writes)
+                yield Group(node, dtype, reads, writes, is_tie=True)
 
     def of_node(self, node: ir.Node, opsets: Mapping[str, int]) -> list[Group]:
         if is_op(node, "Constant") or is_bridge(node, self._types):
@@ -140,6 +142,10 @@ class _Finder:
         if len(groups) > 1 and not all(is_tensor(self._types[value]) for value in values):
             groups = [_merge(groups)]  # A sequence and its elements have variables of their own, and one type.
         obstacle = _node_obstacle(node, signature, self._types) if groups else None
+        if fails_when_run(node, self._dtype):
+            obstacle = (
+                f"ONNX Runtime's CPU provider loads this {node.op_type} in {dtype_name(self._dtype)}, and cannot run it"
+            )
         # An output may have a variable of its own, and yet take its type from an input or from a fixed default.
         follows = [group for group in groups if not group.reads and not group.chooser]
         for group in follows:

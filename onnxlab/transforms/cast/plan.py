@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import onnx_ir as ir
 
 from onnxlab.graph.elements import dtype_name
-from onnxlab.graph.walk import name_of
+from onnxlab.graph.walk import is_op, name_of
 from onnxlab.infer.dtypes import ValueTypes
 from onnxlab.infer.ties import Use
 from onnxlab.infer.type_text import LOW, is_tensor
 from onnxlab.transforms.cast.exact import exact_groups
+from onnxlab.transforms.cast.extremes import Extremes
 from onnxlab.transforms.cast.groups import Group, find_groups, is_indifferent
 from onnxlab.transforms.cast.targets import Targets
 from onnxlab.transforms.changes import Change
@@ -45,13 +46,27 @@ class Plan:
 
 def make_plan(model: ir.Model, types: ValueTypes, dtype: ir.DataType, targets: Targets) -> Plan:
     groups = find_groups(model, types, dtype, targets)
-    for group in exact_groups(model, groups, types):
+    for group in exact_groups(model, groups, types, dtype):
         if not (dtype is ir.DataType.FLOAT and (group.dtype in LOW or not group.writes)):
             group.obstacle = group.obstacle or "it computes sizes, scales or indices, which must stay exact"
+    _hold_comparisons(model, groups, dtype)
     _hold_partners(groups)
     converted = {g for g in groups if g.node in targets.chosen and g.dtype != dtype and not g.obstacle}
     _hold_sequences(groups, converted, types)
     return Plan(dtype, types, targets, groups, converted)
+
+
+def _hold_comparisons(model: ir.Model, groups: list[Group], dtype: ir.DataType) -> None:
+    """A constant that is clamped no longer compares as it did, so it must come to a comparison as it is."""
+    comparisons = [g for g in groups if is_op(g.node, "Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual")]
+    if not comparisons:
+        return
+    extremes, writers = Extremes(model, groups, dtype), {value: group for group in groups for value in group.writes}
+    for comparison in comparisons:
+        if values := [use.value for use in comparison.reads if extremes.of(use.value)]:
+            reason = f"{extremes.of(values[0])[0].constant!r} does not fit {dtype_name(dtype)}, and is compared"
+            for group in (comparison, *(writers[value] for value in extremes.carriers(values) if value in writers)):
+                group.obstacle = group.obstacle or reason
 
 
 def _hold_partners(groups: list[Group]) -> None:
