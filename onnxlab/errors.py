@@ -23,6 +23,10 @@ class InferenceError(OnnxLabError):
 class TransformError(OnnxLabError):
     """A transform cannot give a correct model."""
 
+    def __init__(self, message: str, node: str = "") -> None:
+        super().__init__(message)
+        self.node = node
+
 
 class DeviceError(OnnxLabError):
     """A device is unknown, missing, or fails to start."""

@@ -23,11 +23,13 @@ from onnxlab.graph.summary import summary
 from onnxlab.graph.surgeon import to_graphsurgeon
 from onnxlab.graph.walk import fed_inputs
 from onnxlab.infer.lazy import LazyTypes
-from onnxlab.infer.problems import Problem, find_problems, new_problems
+from onnxlab.infer.problems import Problem
 from onnxlab.infer.rules import attach_rules
+from onnxlab.infer.stale import drop_stale_shapes
 from onnxlab.infer.tensor_type import TensorType
 from onnxlab.runtime.devices import DeviceSpec
 from onnxlab.runtime.inputs import Sample
+from onnxlab.runtime.loading import newest_opset
 from onnxlab.runtime.profiling import Profile, profile
 from onnxlab.runtime.progress import Progress, reporting
 from onnxlab.runtime.run import Outputs, run
@@ -47,6 +49,8 @@ from onnxlab.transforms.site import Known
 if TYPE_CHECKING:
     import onnx_graphsurgeon as gs
     from matplotlib.axes import Axes
+
+    from onnxlab.transforms.verify import Validity
 
 Source: TypeAlias = "Model | str | os.PathLike[str] | bytes | onnx.ModelProto | gs.Graph"
 
@@ -86,12 +90,18 @@ class Model:
         return self._catalog.tensor(name)
 
     def check(self) -> list[Problem]:
-        """Everything that makes the model invalid, as records with a `node` and a `message`. Empty if it is valid."""
+        """What ONNX's checker or ONNX Runtime's loader finds invalid, as records with a `node` and a `message`."""
         return list(self._problems)
 
     @cached_property
     def _problems(self) -> list[Problem]:
-        return find_problems(self._ir, self._types.analysis)
+        return self._validity.problems()
+
+    @cached_property
+    def _validity(self) -> "Validity":
+        from onnxlab.transforms.verify import Validity
+
+        return Validity(self._ir, self._types)
 
     def select(
         self,
@@ -136,7 +146,7 @@ class Model:
         original = None if reference is None else load(reference)
         chosen = own_names(self._catalog, nodes, None if original is None else original._catalog)
         floats = None if original is None else original._ir
-        return self._transform(lambda copy: dequantize(copy, chosen, floats))
+        return self._checked(self._transform(lambda copy: dequantize(copy, chosen, floats)))
 
     def convert_resize(self, nodes: Nodes | None = None, *, to: Literal["sizes", "scales"] = "sizes") -> "Model":
         """Make the Resizes among `nodes` (by default all) take `sizes` or `scales`, with the same results.
@@ -151,9 +161,8 @@ class Model:
     ) -> "Model":
         """Give the Resizes among `nodes` (by default all) another `mode` or coordinate convention. Values change."""
         chosen = self._names(nodes)
-        return self._checked(
-            self._transform(lambda copy: set_resize_mode(copy, self._known, chosen, mode, coordinates))
-        )
+        result = self._transform(lambda copy: set_resize_mode(copy, self._known, chosen, mode, coordinates))
+        return self._checked(result, "Choose another mode, or leave this node out.", run=True)
 
     def to_opset(self, n: int) -> "Model":
         """The same values in another opset of ONNX's own operators, from 7 up.
@@ -161,18 +170,18 @@ class Model:
         Raises `TransformError`, naming the node, where that opset cannot say the same.
         """
         result = self._transform(lambda copy: to_opset(copy, self._known, n, _analyse))
-        return self._checked(
-            result, f"Opset {n} cannot take this node as it is. Choose an opset nearer to the model's."
-        )
+        remedy = f"Opset {n} cannot take this node as it is. Choose an opset nearer to the model's."
+        return self._checked(result, remedy, is_asked_for=n > newest_opset())
 
     def set_input_shapes(self, shapes: Mapping[str, Iterable[int | str | None] | str]) -> "Model":
         """Give inputs other shapes, such as `{"image": ["N", 3, 224, 224]}`, and infer those of the outputs anew.
 
-        A Reshape or a Resize that has an old size written into it is mended, or else named in a `TransformError`.
+        A node that has an old size written into it is fixed, or else named in a `TransformError`.
+        A run checks the result.
         """
         from onnxlab.transforms.set_input_shapes import set_input_shapes
 
-        return self._checked(self._transform(lambda copy: set_input_shapes(copy, shapes)))
+        return self._checked(self._transform(lambda copy: set_input_shapes(copy, shapes, self._ir)))
 
     def extract(self, nodes: Nodes) -> "Model":
         """These nodes as a model that runs. Its inputs and outputs are the tensors at the cut, under their names."""
@@ -200,23 +209,28 @@ class Model:
         """Set an attribute, or remove it with `None`. The types and shapes that the model declares follow.
 
         `value` is converted to the type that the operator's schema gives it. `to` and `dtype` take a dtype's name.
-        Raises `TransformError` if the change brings a new problem.
+        Raises `TransformError` if the change brings a new problem, or the model no longer runs.
         """
         from onnxlab.transforms.set_attribute import set_attribute
 
         result = self._mend(lambda copy: set_attribute(copy.model, self._known, copy.node(node), name, value))
-        return self._checked(result, f"So {name} cannot change alone. Choose another value, or use model.edit.")
+        return self._checked(
+            result, f"So {name} cannot change alone. Choose another value, or use model.edit.", run=True
+        )
 
     def bypass(self, node: str | Node) -> "Model":
         """Remove a node, and what only it reads. Its readers take its first input that is no constant and no shape.
 
-        An output of the model keeps its name. Raises `TransformError` if that brings a new problem.
+        An output of the model keeps its name. Raises `TransformError` if that brings a new problem, or the model no
+        longer runs.
         """
         from onnxlab.transforms.bypass import bypass
 
         roles = {name: vertex["role"] for name, vertex in self.to_networkx().nodes.items()}
         result = self._mend(lambda copy: bypass(copy.model, self._known, roles, copy.node(node)))
-        return self._checked(result, f"So {result.changes[0].node!r} cannot be bypassed alone. Use model.edit.")
+        return self._checked(
+            result, f"So {result.changes[0].node!r} cannot be bypassed alone. Use model.edit.", run=True
+        )
 
     def expose(self, tensor: str | Tensor | Iterable[str | Tensor]) -> "Model":
         """Make tensors of the main graph further outputs, with their inferred types and shapes."""
@@ -230,7 +244,7 @@ class Model:
         """
         from onnxlab.transforms.edit import edit
 
-        return self._checked(Model(*edit(self._ir, fn)), "Mend that in the same edit.")
+        return self._checked(Model(*edit(self._ir, fn)), "Mend that in the same edit.", run=True, is_asked_for=True)
 
     def run(
         self,
@@ -316,6 +330,7 @@ class Model:
     def _transform(self, transform: Callable[[ir.Model], Changes], *, broken: bool = False) -> "Model":
         copy = working_copy(self._ir, None if broken else TransformError)
         try:
+            drop_stale_shapes(copy, signature)
             return Model(copy, transform(copy))
         except (AssertionError, LookupError, TypeError, ValueError) as error:
             if not self._problems:
@@ -328,9 +343,22 @@ class Model:
     def _known(self) -> Known:
         return self._types.analysis.by_name
 
-    def _checked(self, result: "Model", remedy: str = "The transform cannot give a valid model here.") -> "Model":
-        if problems := new_problems(self._problems, result._problems):
-            raise TransformError(f"{problems[0]} {remedy}")
+    def _checked(
+        self,
+        result: "Model",
+        remedy: str = "The transform cannot give a valid model here.",
+        *,
+        run: bool = False,
+        is_asked_for: bool = False,
+    ) -> "Model":
+        """`result`, unless it has a new problem, no longer loads or, with `run`, no longer runs."""
+        from onnxlab.transforms.verify import require_loading, require_running
+
+        before, after = self._validity, result._validity
+        notes = require_loading(before, after, remedy, is_asked_for=is_asked_for)
+        if run and not notes:
+            notes = require_running(before, after, remedy, is_asked_for=is_asked_for)
+        result._changes = Changes([*result._changes, *notes])
         return result
 
     def __repr__(self) -> str:

@@ -96,7 +96,7 @@ def _running(one: ArgumentParser) -> None:
 
 
 def _judging(one: ArgumentParser) -> None:
-    about = ".npz files with a sample each, or folders of them (default: a generated one)"
+    about = ".npz or .npy files with a sample each, or folders of samples (default: a generated one)"
     one.add_argument("--inputs", nargs="+", action="extend", metavar="PATH", help=about)
     one.add_argument("--tolerance", type=float, default=1e-2, metavar="ERROR", help="(default: 1e-2)")
     one.add_argument("--metric", choices=["cosine", "top1", "spectrum"], help="in place of the relative error")

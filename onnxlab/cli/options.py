@@ -12,8 +12,8 @@ from onnxlab.cli.answer import printable
 from onnxlab.errors import InputError, suggestion
 from onnxlab.fixing import metrics
 from onnxlab.model import Model
-from onnxlab.precision.samples import files_of
 from onnxlab.runtime.progress import Progress
+from onnxlab.runtime.sample_files import files_of
 
 _LINE_EVERY_S = 5
 

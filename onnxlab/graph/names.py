@@ -2,6 +2,7 @@
 
 from collections import ChainMap, Counter
 from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
 
 import onnx
 import onnx_ir as ir
@@ -47,17 +48,23 @@ def proto_bodies(model: onnx.ModelProto) -> list[Body]:
     return found
 
 
-def make_names_unique(model: onnx.ModelProto) -> list[tuple[str, str]]:
-    """Give every node and tensor a name of its own, in place. The main graph has first claim on a name.
+class Repeat(NamedTuple):
+    """A name that one graph of the file has twice."""
 
-    Gives each node that writes a tensor which its own graph has defined already, with that tensor's old name.
-    """
+    kind: Literal["node", "tensor", "input", "weight"]
+    name: str
+    node: str = ""
+    """The new name of the second node, or of the one that writes the tensor again."""
+
+
+def make_names_unique(model: onnx.ModelProto) -> list[Repeat]:
+    """Give every node and tensor a name of its own, in place. The main graph has first claim on a name."""
     bodies = proto_bodies(model)
-    clashes: list[tuple[onnx.NodeProto, str]] = []
+    repeats = [repeat for body in bodies for repeat in _repeats(body)]
+    _drop_repeated_inputs(model.graph)
     written = (name for body in bodies for node in body.node for name in node.output if name)
     defined = [*(name for body in bodies for name in _sources(body)), *written]
     if "" in defined or len(set(defined)) < len(defined):
-        clashes = [clash for body in bodies for clash in _clashes(body)]
         tensors = _TensorNames(name for body in bodies for name in _mentioned(body))
         for root in bodies[: 1 + len(model.functions)]:
             tensors.visit(root, ChainMap())
@@ -70,16 +77,33 @@ def make_names_unique(model: onnx.ModelProto) -> list[tuple[str, str]]:
         elif node.name in claimed:
             node.name = fresh(node.name)
         claimed.add(node.name)
-    return [(node.name, tensor) for node, tensor in clashes]
+    return [repeat._replace(node=node.name) if node else repeat for repeat, node in repeats]
 
 
-def _clashes(body: Body) -> Iterator[tuple[onnx.NodeProto, str]]:
-    defined = set(_sources(body))
+def _repeats(body: Body) -> Iterator[tuple[Repeat, onnx.NodeProto | None]]:
+    if isinstance(body, onnx.GraphProto):
+        yield from ((Repeat("input", name), None) for name in _twice(info.name for info in body.input))
+        yield from ((Repeat("weight", name), None) for name in _twice(weight.name for weight in body.initializer))
+    tensors, nodes = set(_sources(body)), set[str]()
     for node in body.node:
+        if node.name in nodes and isinstance(body, onnx.GraphProto):  # A runtime renames the nodes of a function.
+            yield Repeat("node", node.name), node
+        nodes.update(filter(None, [node.name]))
         for name in filter(None, node.output):
-            if name in defined:
-                yield node, name
-            defined.add(name)
+            if name in tensors:
+                yield Repeat("tensor", name), node
+            tensors.add(name)
+
+
+def _twice(names: Iterable[str]) -> list[str]:
+    return [name for name, count in Counter(names).items() if count > 1]
+
+
+def _drop_repeated_inputs(graph: onnx.GraphProto) -> None:
+    names = [info.name for info in graph.input]
+    for index in reversed(range(len(names))) if len(set(names)) < len(names) else ():
+        if names[index] in names[:index]:
+            del graph.input[index]
 
 
 def _sources(body: Body) -> list[str]:

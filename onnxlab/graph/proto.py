@@ -19,8 +19,8 @@ from onnxlab.graph.weights import adopt_weights
 PROTOBUF_LIMIT = 2**31 - 2**26
 """Bytes of weights that fit in one protobuf message, leaving room for the graph."""
 
-CLASHES = "onnxlab.clashes"
-"""On a model as it was read: the nodes that wrote a tensor a second time. No copy has them."""
+REPEATS = "onnxlab.repeats"
+"""On a model as it was read: the names that its file has twice. No copy has them."""
 TRAINING = "onnxlab.training_info"
 """The key in `graph.meta` of the serialized training infos."""
 
@@ -45,9 +45,9 @@ def from_proto(proto: onnx.ModelProto, path: Path | None = None, shelf: Shelf | 
         if type_.HasField("map_type"):  # scikit-learn's classifiers end in one.
             hidden = type_.map_type.SerializeToString().hex()
             type_.opaque_type.domain, type_.opaque_type.name = _MAP_DOMAIN, hidden
-    clashes = make_names_unique(proto)
+    repeats = make_names_unique(proto)
     model = ir.serde.deserialize_model(proto)
-    model.meta[CLASHES] = clashes
+    model.meta[REPEATS] = repeats
     model.graph.meta[TRAINING] = [info.SerializeToString() for info in proto.training_info]
     adopt_weights(model, WeightFiles(path), shelf or {})
     return model

@@ -106,7 +106,8 @@ class Keepsake:
         forms = {weight.name: (weight.data_type, weight.dims) for weight in graph.initializer}
         unchanged = {w.name for w in original.initializer if forms.get(w.name) == (w.data_type, w.dims)}
         listed = {info.name for info in graph.input}
-        graph.input.extend(info for info in original.input if info.name in unchanged - listed)
+        if self._original.ir_version >= 4:  # Before that it had to be, and was a constant all the same.
+            graph.input.extend(info for info in original.input if info.name in unchanged - listed)
         if sorted(order := [info.name for info in original.input]) == sorted(
             info.name for info in graph.input
         ) and listed != set(order):

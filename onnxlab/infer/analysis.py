@@ -16,8 +16,10 @@ from onnxlab.errors import InferenceError
 from onnxlab.graph.order import sorted_nodes
 from onnxlab.graph.walk import bodies, call_attributes, constant_of, is_op, name_of
 from onnxlab.infer import control, facts, operators
+from onnxlab.infer.choices import require_choices
 from onnxlab.infer.disputes import open_disputed_axes
 from onnxlab.infer.facts import Fact
+from onnxlab.infer.ml import ml_shapes
 from onnxlab.infer.rules import Rules, rules_of
 from onnxlab.infer.schemas import Signatures, onnx_schema, opset_of
 from onnxlab.infer.symbols import by_symbols
@@ -47,6 +49,9 @@ class Analysis:
         self.problems: dict[ir.Node, str] = {}
         self.misdeclared: dict[ir.Value, str] = {}
         """The tensors whose declared type is not the one that they have."""
+        self.stale: dict[ir.Value, str] = {}
+        """The first tensor that declares a size which follows an open input. No later declared shape is trusted."""
+        self._open_sizes: set[str] = set()
         self._hook: Hook | None = None
         self._replaced: Container[ir.Value] = ()
 
@@ -76,6 +81,8 @@ class Analysis:
             frame.known[value] = None
             if fact is not None:
                 self._learn(value, fact, frame, compare=False)
+                if len(frame.known.maps) == 1 and not frame.calls:
+                    self._open_sizes.update(str(dim) for dim in fact.shape or () if not isinstance(dim, int))
         for weight in graph.initializers.values():
             if weight.const_value is not None and weight not in self._replaced:
                 self._learn(weight, facts.of_constant(weight.name, weight.const_value), frame)
@@ -103,6 +110,13 @@ class Analysis:
         fact.name = fact.name or value.name
         if compare and not frame.calls and (value.type is not None or value.shape is not None):
             declared = facts.declared(value)
+            if not self.stale and value.uses() and facts.freezes(declared, fact, self._open_sizes):
+                self.stale[value] = (
+                    f"{value.name!r} is declared {facts.text_of(declared)}, and is {facts.text_of(fact)}. ONNX Runtime "
+                    "trusts such a size, and can give wrong results. Any transform removes the outdated shapes."
+                )
+            if self.stale:
+                declared.shape = None
             if not facts.contradicts(fact, declared):
                 facts.refine(fact, declared, keep_names=True)
             elif not frame.is_skipped:
@@ -154,6 +168,10 @@ class Analysis:
         else:
             if onnx_schema(node.domain, node.op_type, opset) is not None and not any(bodies(node)):
                 operators.verify(proto, opsets)
+            try:
+                require_choices(stand_in, opset)
+            except InferenceError as error:
+                self._report(node, str(error), frame)
         tied = [] if signature is None else operators.by_signature(stand_in, opset, signature)
         try:
             certain = operators.by_onnx(stand_in, proto, opsets)
@@ -171,6 +189,8 @@ class Analysis:
                 found[index] = fact
             for other in (fact, *tied[index : index + 1], *more[index : index + 1]):
                 facts.refine(found[index], other)
+        for fact, shape in zip(found, ml_shapes(stand_in), strict=False):
+            facts.refine(fact, Fact(shape=shape))
         open_disputed_axes(stand_in, proto, opsets, found)
         return found
 

@@ -79,6 +79,15 @@ def contradicts(a: Fact, b: Fact) -> bool:
     return len(a.shape) != len(b.shape) or any(isinstance(x, int) and isinstance(y, int) and x != y for x, y in pairs)
 
 
+def freezes(declared: Fact, fact: Fact, open_sizes: set[str]) -> bool:
+    """Whether a number is declared for a size that follows `open_sizes`, as after an input was opened by hand."""
+    if declared.shape is None or fact.shape is None or len(declared.shape) != len(fact.shape):
+        return False
+    sizes = (str(b) for a, b in zip(declared.shape, fact.shape, strict=True) if isinstance(a, int) and a != b)
+    words = ({size, *re.findall(r"\w+", size)} for size in sizes if not size.isdigit())
+    return any(each & open_sizes and not each & {"Min", "Max", "Mod"} for each in words)
+
+
 def refine(fact: Fact, other: Fact, *, keep_names: bool = False) -> None:
     """Fill in from `other` what `fact` leaves open. A number beats a name, and a name beats a made-up one.
 

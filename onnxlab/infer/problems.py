@@ -9,7 +9,7 @@ import onnx
 import onnx_ir as ir
 
 from onnxlab.graph.order import cycles, is_loose
-from onnxlab.graph.proto import CLASHES, to_proto
+from onnxlab.graph.proto import REPEATS, to_proto
 from onnxlab.graph.shelf import Shelf
 from onnxlab.graph.walk import all_graphs, all_nodes, name_of, read_values
 
@@ -17,6 +17,13 @@ if TYPE_CHECKING:
     from onnxlab.infer.analysis import Analysis
 
 UNKNOWN = "ONNX has no operator"
+_REPEATS = {
+    "tensor": "Node {node!r}: In the file it writes {name!r}, which is defined already. "
+    "Loading has given each its own name, and a reader takes the latest.",
+    "node": "Node {node!r}: In the file it is called {name!r}, as another node is. Loading has renamed it.",
+    "input": "The file lists the input {name!r} twice. Loading has taken the first.",
+    "weight": "The file has two initializers called {name!r}. Loading has taken the last.",
+}
 
 
 @dataclass(frozen=True)
@@ -37,10 +44,11 @@ def find_problems(model: ir.Model, analysis: "Analysis") -> list[Problem]:
     """In the order of the nodes. ONNX's checker, which stops at its first, has the last word."""
     found = [problem_at(node, cause) for node, cause in analysis.problems.items()]
     found += [problem_at(_nearest(value), cause) for value, cause in analysis.misdeclared.items()]
+    found += [problem_at(_nearest(value), cause) for value, cause in analysis.stale.items()]
     found += [problem for graph in all_graphs(model) for problem in _wiring(graph)]
     found += _interface(model.graph)
     position = {name_of(node): index for index, node in enumerate(all_nodes(model))}
-    found = (found or _ask_checker(model)) + _clashes(model)
+    found = found or _ask_checker(model)
     return sorted(found, key=lambda problem: position.get(problem.node, -1))
 
 
@@ -50,11 +58,11 @@ def new_problems(before: Iterable[Problem], after: Iterable[Problem]) -> list[Pr
     return [problem for problem in after if problem.node not in nodes and UNKNOWN not in problem.message]
 
 
-def _clashes(model: ir.Model) -> list[Problem]:
-    mend = "Loading has given each its own name, and a reader takes the latest. Saving keeps that."
+def repeated_names(model: ir.Model) -> list[Problem]:
+    """ONNX's checker or ONNX Runtime refuses the file for these. The model as it was loaded no longer has them."""
     return [
-        Problem(node, f"Node {node!r}: In the file it writes {tensor!r}, which is defined already. {mend}")
-        for node, tensor in model.meta.get(CLASHES, ())
+        Problem(repeat.node, f"{_REPEATS[repeat.kind].format(**repeat._asdict())} Saving keeps that.")
+        for repeat in model.meta.get(REPEATS, ())
     ]
 
 

@@ -21,6 +21,8 @@ def by_symbols(node: ir.Node, context: ShapeInferenceContext) -> Sequence[Fact]:
     registry.collect()
     opset = context.get_opset_version(node.domain)
     rule = registry.get(node.domain, node.op_type, version=opset)
+    if node.domain == "com.microsoft" and node.op_type in _CORRECTED:
+        rule = _CORRECTED[node.op_type]
     if rule is not None and not _would_guess(node):
         with contextlib.suppress(Exception):  # A rule raises whatever it runs into, and ONNX has judged the node.
             rule(context, node)
@@ -33,6 +35,30 @@ def by_symbols(node: ir.Node, context: ShapeInferenceContext) -> Sequence[Fact]:
     if not _has_sound_values(node, context):
         return [Fact(name=fact.name, type=fact.type, shape=fact.shape) for fact in node.outputs]
     return node.outputs
+
+
+def _quantized_pool(context: ShapeInferenceContext, node: ir.Node) -> None:
+    """It takes each to keep its input's shape."""
+    source, result = node.inputs[0], node.outputs[0]
+    assert source is not None
+    if node.op_type != "QLinearReduceMean" and not node.attributes.get_int("channels_last"):
+        plain = ir.Node("", node.op_type.removeprefix("QLinear"), [source], node.attributes.values())
+        result.shape = by_symbols(plain, context)[0].shape
+    result.type = source.type
+
+
+def _quantized_gemm(context: ShapeInferenceContext, node: ir.Node) -> None:
+    """It gives the result the type of its scale, and not that of its zero point."""
+    plain = ir.Node("", "Gemm", [node.inputs[0], node.inputs[3]], node.attributes.values())
+    zero_point = node.inputs[8] if len(node.inputs) > 8 else None
+    node.outputs[0].shape = by_symbols(plain, context)[0].shape
+    node.outputs[0].type = ir.TensorType(ir.DataType.FLOAT) if zero_point is None else zero_point.type
+
+
+_CORRECTED = {
+    "QGemm": _quantized_gemm,
+    **dict.fromkeys(("QLinearAveragePool", "QLinearGlobalAveragePool", "QLinearReduceMean"), _quantized_pool),
+}
 
 
 def _capped(node: ir.Node, back: int) -> ir.SymbolicDim | None:

@@ -39,7 +39,7 @@ def _with_it(evidence: Evidence, suspect: Suspect) -> set[str]:
         for name, row in reversed(list(evidence.rows.items())):
             kept.update(row.pair.sources if name in kept else ())
         return {name for name in kept if evidence.rows[name].pair.narrow}
-    if suspect.kind == "edit":  # No type mends that.
+    if suspect.kind == "edit" or not suspect.row.pair.quantized:  # No type mends that.
         return set()
     # A tensor stays on its grid for as long as a layer reads it as integers.
     readers = evidence.readers(suspect.row) if suspect.row.pair.grid else []

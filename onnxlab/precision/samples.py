@@ -15,21 +15,13 @@ from onnxlab.errors import InputError
 from onnxlab.graph.walk import fed_inputs
 from onnxlab.runtime.generate import generate
 from onnxlab.runtime.inputs import Sample, prepare
+from onnxlab.runtime.sample_files import files_of
 from onnxlab.runtime.session import Values
 
 Inputs = Sample | Iterable[Sample]
-"""One sample, an iterable of mappings or `.npz` paths, or a folder of such files."""
+"""One sample, an iterable of mappings or paths, or a folder of samples."""
 
 _NAMED = (Mapping, str, os.PathLike)
-
-
-def files_of(source: str | os.PathLike[str]) -> list[Path]:
-    """The file, or each `.npz` file in the folder."""
-    path = Path(source).expanduser()
-    files = sorted(file for file in path.glob("*.npz") if not file.name.startswith(".")) if path.is_dir() else [path]
-    if not files:
-        raise InputError(f"The folder {path} holds no .npz file.")
-    return files
 
 
 class Samples:
@@ -72,7 +64,8 @@ class Samples:
         try:
             return prepare(self._model, sample)
         except InputError as error:
-            raise InputError(f"Sample {index}: {error}" if index else str(error)) from error
+            file = f" ({Path(sample).name})" if isinstance(sample, str | os.PathLike) else ""
+            raise InputError(f"Sample {index}{file}: {error}" if index or file else str(error)) from error
 
     def only(self, index: int) -> "Samples":
         """A copy of one sample, which later changes to the caller's arrays and files do not reach."""

@@ -137,6 +137,7 @@ def _measure(
         is_real = masks.unmasked(expected[name]) if fits[name].peak >= masks.LEAST else None
         if is_real is not None and pair.quantized and name in made:  # A float's steps do not grow with other values.
             made[name] = max(made[name], masks.error_beside(is_real, expected[name], own))
+        if is_real is not None:  # Or else the Softmax after it would seem to make the error that it is handed.
             agreed = replace(agreed, error=max(agreed.error, masks.error_beside(is_real, expected[name], actual)))
         row = Row(
             pair,

@@ -22,7 +22,7 @@ _MOST_VALUES = 2**27
 def open_dimensions(model: ir.Model) -> list[str]:
     """The names of the inputs' dimensions that have no fixed length. An unnamed one is called `input[axis]`."""
     plain = (value for value in fed_inputs(model.graph) if isinstance(value.type, ir.TensorType))
-    return list(dict.fromkeys(dim for value in plain for dim in _dimensions(value) if isinstance(dim, str)))
+    return list(dict.fromkeys(dim for value in plain for dim in dimensions(value) if isinstance(dim, str)))
 
 
 def generate(model: ir.Model, run: Callable[[Values], object], sizes: Mapping[str, int] | None = None) -> Values:
@@ -60,7 +60,8 @@ def _check_sizes(sizes: Mapping[str, int], names: list[str]) -> None:
             raise InputError(f"Dimension {name!r} cannot be {size!r}. Give it a whole number, 0 or more.")
 
 
-def _dimensions(value: ir.Value) -> list[int | str]:
+def dimensions(value: ir.Value) -> list[int | str]:
+    """The shape of an input, with a name for each open dimension."""
     dims = plain_shape(value.shape)
     return [
         dim if (isinstance(dim, int) and dim >= 0) or (isinstance(dim, str) and dim) else f"{value.name}[{axis}]"
@@ -70,7 +71,7 @@ def _dimensions(value: ir.Value) -> list[int | str]:
 
 def _leading(model: ir.Model) -> set[int | str]:
     """The dimensions that count samples."""
-    return {dims[0] for dims in map(_dimensions, fed_inputs(model.graph)) if len(dims) > 1}
+    return {dims[0] for dims in map(dimensions, fed_inputs(model.graph)) if len(dims) > 1}
 
 
 def _shapes(model: ir.Model, size: int, given: Mapping[str, int]) -> dict[ir.Value, tuple[int, ...]]:
@@ -87,7 +88,7 @@ def _shapes(model: ir.Model, size: int, given: Mapping[str, int]) -> dict[ir.Val
     for value in fed_inputs(model.graph):
         if not isinstance(value.type, ir.TensorType):
             raise InputError(f"Input {value.name!r} is not a plain tensor, so it cannot be generated. Pass your own.")
-        dims = _dimensions(value)
+        dims = dimensions(value)
         shapes[value] = tuple(length(value, dim, axis, len(dims)) for axis, dim in enumerate(dims))
     return shapes
 

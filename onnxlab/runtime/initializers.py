@@ -15,7 +15,7 @@ def files_in_memory(proto: onnx.ModelProto, shelf: Shelf) -> dict[str, Array]:
     large for that, from its subgraph to the main graph.
     """
     if sum(shelf[location].nbytes for location in locations(proto) - _main_locations(proto.graph)) > PROTOBUF_LIMIT:
-        _lift(proto)
+        lift_weights(proto)
     main = _main_locations(proto.graph)
     shelf.fill(tensor for tensor in proto_tensors(proto) if location_of(tensor) not in main)
     return {location: raw_bytes(shelf[location]) for location in main}
@@ -26,8 +26,8 @@ def _main_locations(graph: onnx.GraphProto) -> set[str]:
     return set(filter(None, map(location_of, (*graph.initializer, *constants))))
 
 
-def _lift(proto: onnx.ModelProto) -> None:
-    """An Identity takes each weight's place, since a subgraph may not return an outer tensor."""
+def lift_weights(proto: onnx.ModelProto) -> None:
+    """Move those of subgraphs to the main graph. An Identity stays, since a subgraph may not return an outer tensor."""
     main = proto.graph
 
     def lifted(tensor: onnx.TensorProto, name: str) -> onnx.NodeProto:

@@ -1,26 +1,23 @@
 """Turn what people have into the arrays that a model takes, or say what it wants."""
 
 import os
-import zipfile
-import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import numpy.typing as npt
 import onnx_ir as ir
 
 from onnxlab.errors import InputError, suggestion
 from onnxlab.graph.elements import dtype_name, plain_shape, shape_text
 from onnxlab.graph.walk import fed_inputs, name_of
-from onnxlab.graph.weights import Array
 from onnxlab.runtime.arrays import as_dtype, to_array
+from onnxlab.runtime.sample_files import read_sample
 from onnxlab.runtime.session import Values
 from onnxlab.runtime.tokens import from_tokenizer
 
 Sample = Mapping[str, Any] | str | os.PathLike[str] | npt.ArrayLike
-"""One set of inputs: a mapping, a tokenizer's output, an `.npz` path, or the array of a model's only input."""
+"""One set of inputs: a mapping, a tokenizer's output, the path of a file, or the array of a model's only input."""
 
 
 def describe_inputs(model: ir.Model) -> str:
@@ -32,7 +29,7 @@ def prepare(model: ir.Model, sample: Sample) -> Values:
     """`sample` as arrays of the model's own dtypes."""
     wanted = {name_of(value): value for value in fed_inputs(model.graph)}
     if isinstance(sample, str | os.PathLike):
-        sample = _read(Path(sample).expanduser())
+        sample = read_sample(Path(sample).expanduser(), list(wanted.values()))
     sample = from_tokenizer(sample, wanted)
     if isinstance(sample, list | tuple) and sample and isinstance(sample[0], Mapping):
         raise InputError("This takes one sample, and got a list of them. Pass one mapping from input names to arrays.")
@@ -59,25 +56,6 @@ def prepare(model: ir.Model, sample: Sample) -> Values:
                 f"Input {name!r} does not fit: {str(error).rstrip('.')}. {describe_inputs(model)}"
             ) from error
     return feeds
-
-
-def _read(path: Path) -> Mapping[str, Array] | Array:
-    try:
-        loaded: Any = np.load(path, allow_pickle=False)
-        if isinstance(loaded, np.ndarray):
-            return loaded
-        with loaded:
-            arrays = dict(loaded)
-        if not all(isinstance(array, np.ndarray) for array in arrays.values()):  # Another zip file, as torch's are.
-            raise zipfile.BadZipFile
-        only: Array | None = arrays.get("arr_0") if len(arrays) == 1 else None  # Saved without a name.
-        return arrays if only is None else only
-    except OSError as error:
-        raise InputError(f"Cannot read the inputs in {path}: {error.strerror or error}.") from error
-    except (ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(
-            f"{path} is not an .npz file of plain arrays. Write it with numpy.savez(path, name=array)."
-        ) from error
 
 
 def _convert(given: Any, type_: ir.TypeProtocol | None, value: ir.Value) -> Any:

@@ -4,6 +4,7 @@ import re
 
 _NOISE = re.compile(
     r"\[ONNXRuntimeError\] : \d+ : \w+ : |\S+\.(?:cc|h|cpp):\d+ (?:[^()]*::[^()]*\([^()]*\)(?: const)? )?"
+    r"|Exception during initialization: |\[with [^\]]*\] "
     r"| ; GPU=-?\d+ ; hostname=.*? ; expr=.*?;"  # A CUDA error names the machine, and people paste errors in public.
 )
 

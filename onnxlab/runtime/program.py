@@ -18,6 +18,7 @@ from onnxlab.graph.shelf import Shelf, location_of
 from onnxlab.graph.walk import defined_values, name_of, read_values
 from onnxlab.graph.weights import Array
 from onnxlab.infer.dtypes import Inference, infer_types
+from onnxlab.infer.stale import drop_stale_shapes
 from onnxlab.infer.type_text import LOW, element, to_ir, with_element
 from onnxlab.runtime.converted import settle_types
 from onnxlab.runtime.devices import Device
@@ -53,6 +54,7 @@ class Program:
         self.placement: tuple[str, ...] = ()
         """Notes on where the kernels of the latest `session` are."""
         model = working_copy(model, RunError)
+        drop_stale_shapes(model, signature)
         inference = Inference(model, signature)
         types = inference.main_graph()
         # Any call of a function may be the only one that computes in 16 bits.

@@ -15,6 +15,7 @@ from onnxlab.errors import InputError, TransformError
 from onnxlab.graph.names import Namer
 from onnxlab.graph.walk import name_of
 from onnxlab.infer.schemas import opset_of
+from onnxlab.transforms.aspect_ratio import drop_policy, has_policy
 from onnxlab.transforms.changes import Change, Changes
 from onnxlab.transforms.resizes import (
     COORDINATES,
@@ -51,6 +52,10 @@ def convert_resize(model: ir.Model, known: Known, nodes: Collection[str] | None,
 def convert(site: Site, to: str) -> None:
     if settings(site).get(COORDINATES) == "tf_crop_and_resize":
         site.refuse("crops, and runtimes disagree on what scales mean then.")
+    if has_policy(site):
+        drop_policy(site)
+        if used_input(site, SCALES) is not None:
+            return
     if (old := used_input(site, SCALES if to == "sizes" else SIZES)) is None:
         site.refuse("has neither scales nor sizes.")
     if to == "sizes":
@@ -85,8 +90,6 @@ def _to_sizes(site: Site, source: ir.Value) -> ir.Value:
 
 
 def _to_scales(site: Site, source: ir.Value) -> ir.Value:
-    if site.get("keep_aspect_ratio_policy", "stretch") != "stretch":
-        site.refuse("keeps the aspect ratio, which rounds lengths in a way that scales cannot.")
     known = site.contents(source)
     sizes = resized_lengths(site, site.node.outputs[0], 1) if known is None else tuple(known.tolist())
     lengths = resized_lengths(site, site.input(0), len(sizes))

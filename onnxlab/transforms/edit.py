@@ -11,6 +11,8 @@ from onnxlab.graph.proto import from_proto, to_proto
 from onnxlab.graph.restore import Keepsake, for_graphsurgeon
 from onnxlab.graph.shelf import Shelf
 from onnxlab.graph.surgeon import export_proto, import_proto
+from onnxlab.infer.stale import drop_stale_shapes
+from onnxlab.runtime.signatures import signature
 from onnxlab.transforms.changes import Changes, differences
 from onnxlab.transforms.declarations import correct_declarations
 
@@ -41,4 +43,5 @@ def edit(model: ir.Model, change: Callable[["gs.Graph"], object]) -> tuple[ir.Mo
         raise TransformError(f"The edit leaves no model. {error}") from error
     edited.graph.meta.update(model.graph.meta)
     edited = working_copy(edited, TransformError)
+    drop_stale_shapes(edited, signature)
     return edited, Changes([*differences(model, edited), *correct_declarations(edited)])

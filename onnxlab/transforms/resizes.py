@@ -45,11 +45,14 @@ def resize_row(site: Site, length: int, target: np.float32 | int, attributes: Ma
     """A test row through ONNX Runtime's Resize, by a scale or to a size. Axes are resized apart, so a row tells all."""
     row = np.random.default_rng(0).permutation(length).astype(np.float32)[None] / length
     # The row is doubled too: the runtime only copies a tensor whose shape stays the same.
-    weights = [
-        onnx.numpy_helper.from_array(a, name) for name, a in (("x", row), ("to", np.array([2, target], type(target))))
-    ]
-    inputs = ["x", "", "", "to"] if isinstance(target, int) else ["x", "", "to"]
-    node = onnx.helper.make_node("Resize", inputs, ["y"], **{k: v for k, v in attributes.items() if k != "axes"})
+    return probe(site, row, np.array([2, target], type(target)), {k: v for k, v in attributes.items() if k != "axes"})
+
+
+def probe(site: Site, x: Array, target: Array, attributes: Mapping[str, Any]) -> Array:
+    """What ONNX Runtime's Resize makes of `x`. Integers in `target` are sizes, and floats are scales."""
+    weights = [onnx.numpy_helper.from_array(a, name) for name, a in (("x", x), ("to", target))]
+    inputs = ["x", "", "", "to"] if target.dtype.kind == "i" else ["x", "", "to"]
+    node = onnx.helper.make_node("Resize", inputs, ["y"], **attributes)
     graph = onnx.helper.make_graph([node], "probe", [], [onnx.ValueInfoProto(name="y")], weights)
     proto = onnx.helper.make_model(graph, ir_version=9, opset_imports=[onnx.helper.make_opsetid("", 19)])
     try:

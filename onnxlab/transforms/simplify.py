@@ -12,6 +12,7 @@ import onnx_ir as ir
 from onnx_ir.passes import common
 
 from onnxlab.errors import RunError
+from onnxlab.graph.ir_version import leave_ir3
 from onnxlab.graph.walk import RANDOM_OPS, bodies, constant_of, is_op, name_of
 from onnxlab.graph.weights import read_only
 from onnxlab.infer import facts
@@ -22,6 +23,7 @@ from onnxlab.runtime.program import Program
 from onnxlab.runtime.session import Values, convert
 from onnxlab.runtime.signatures import signature
 from onnxlab.runtime.slices import run_part
+from onnxlab.transforms.constant_ifs import inline_constant_ifs
 from onnxlab.transforms.prune import merge_repeats, remove_unused
 from onnxlab.transforms.site import Known
 
@@ -32,7 +34,7 @@ _UNFOLDED = (*RANDOM_OPS, "Dropout", "QuantizeLinear", "DequantizeLinear")  # Ru
 
 def simplify(model: ir.Model) -> None:
     """Folding and skipping work in the main graph. The rest also reaches subgraphs and functions."""
-    model.ir_version = max(model.ir_version, 4)  # Before that, weights had to be inputs as well.
+    leave_ir3(model)
     for _ in range(_ROUNDS):
         size = len(model.graph)
         # A caller may feed a weight that is an input as well, so its values are not known.
@@ -40,10 +42,11 @@ def simplify(model: ir.Model) -> None:
         _fix_known_shapes(model.graph, known)
         _fold(model, known)
         _skip_idle_nodes(model.graph, known)
+        has_inlined = inline_constant_ifs(model, known)
         common.IdentityEliminationPass()(model)
         merge_repeats(model)
         remove_unused(model)
-        if len(model.graph) == size:
+        if len(model.graph) == size and not has_inlined:
             break
 
 

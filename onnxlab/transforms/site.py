@@ -26,7 +26,9 @@ class Site:
         self._known, self._remedy = known, remedy
 
     def refuse(self, cause: str) -> NoReturn:
-        raise TransformError(f"{self.node.op_type} {self.node.name!r} {cause} {self._remedy}".rstrip())
+        raise TransformError(
+            f"{self.node.op_type} {self.node.name!r} {cause} {self._remedy}".rstrip(), name_of(self.node)
+        )
 
     def fact(self, value: ir.Value | None) -> Fact:
         if value is not None and (tensor := constant_of(value)) is not None:

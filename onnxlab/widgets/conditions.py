@@ -1,15 +1,17 @@
 """Where the explorer runs a model, and on what."""
 
+import contextlib
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from onnxlab.errors import InputError
 from onnxlab.model import Model
-from onnxlab.precision.samples import Inputs, files_of
+from onnxlab.precision.samples import Inputs
 from onnxlab.runtime.devices import DeviceSpec, find_device
 from onnxlab.runtime.generate import GENERATED_NOTE, generate
 from onnxlab.runtime.inputs import Sample, prepare
+from onnxlab.runtime.sample_files import files_of
 
 
 class Conditions:
@@ -19,8 +21,8 @@ class Conditions:
         self.file: Path | None = None
         self.sizes: dict[str, int] = {}
         """Of open dimensions. With any, inputs are generated."""
-        if (sample := _first(self._passed)) is not None:
-            prepare(model._ir, sample)
+        self._opened = self._chosen_for = model
+        self._given(model)
 
     def use_device(self, device: DeviceSpec) -> None:
         self.device_name, self.device = find_device(device).name, device
@@ -30,6 +32,7 @@ class Conditions:
         if file is not None:
             prepare(model._ir, files_of(file)[0])
         self.file, self.sizes = file, {} if file else dict(sizes)
+        self._chosen_for = model if file else self._opened
 
     def inputs(self, model: Model) -> Inputs | None:
         if self.sizes:
@@ -46,17 +49,20 @@ class Conditions:
         return [f"With {sizes}. {GENERATED_NOTE}"] * bool(sizes)
 
     def source(self, model: Model) -> str:
-        if self.sizes or self._given(model) is None:
-            return "generated"
+        with contextlib.suppress(InputError):  # The form that asks this is where to choose others.
+            if self.sizes or self._given(model) is None:
+                return "generated"
         return "yours" if self.file is None else self.file.name
 
     def _given(self, model: Model) -> Inputs | None:
-        """Generated ones serve once a change, such as an extract, has given the model other inputs."""
+        """Generated ones serve only once a change, such as an extract, has given the model other inputs."""
         given = self.file or self._passed
+        if (sample := _first(given)) is None:
+            return None
         try:
-            if (sample := _first(given)) is not None:
-                prepare(model._ir, sample)
+            prepare(model._ir, sample)
         except InputError:
+            prepare(self._chosen_for._ir, sample)  # This raises if it is the inputs that have changed.
             return None
         return given
 

@@ -116,6 +116,9 @@ class History:
         uncast, later = self.current.split()
         if any(step.narrows for step in later) and narrow_type(uncast.model, nodes) is None:
             return uncast.then(*(step.keeping(nodes) if step.narrows else step for step in later))
+        if self.is_quantized_twin:  # A fresh cast would lose the quantization.
+            own = tuple(name for name in nodes if name in self.current.model._catalog.nodes)
+            return self.current.then(Step("cast", ("float32",), {"nodes": own}))
         # The model was narrow when it was opened, so only the reference has the weights.
         cast = Step("cast", (narrow_type(self.current.model) or NARROW[0],))
         return Version(self.reference).then(cast.keeping(nodes))

@@ -13,33 +13,30 @@ _SUFFIXES = {"float16": "fp16", "bfloat16": "bf16"}
 
 
 def save_form(name: str, hint: str, write: Callable[[Path], None]) -> list[w.Widget]:
-    """An existing file takes a second press."""
+    """An existing file takes a press of another button, which no double click or second Enter reaches."""
     field = w.Text(name, layout=WIDE).add_class("onnxlab-path").add_class(FIRST)
-    note, confirmed = text(page()), set[Path]()
+    note = text(page())
+    warned = Path()
 
-    def path() -> Path:
-        return typed_path(field.value)
-
-    def ask() -> None:
-        confirmed.clear()
-        go.description, go.button_style = "Write file", "primary"
+    def reset() -> None:
+        confirm.layout.display = "none"
         note.value = str(page(aside(f"{hint}In {Path.cwd()}, unless the path says otherwise.")))
 
     def press() -> None:
-        if not path().parent.is_dir():
-            note.value = str(page(f"There is no folder {path().parent}."))
-            return
-        if not path().is_file() or path() in confirmed:
-            write(path())
-            return
-        confirmed.add(path())
-        go.description, go.button_style = "Replace it", "danger"
-        note.value = str(page(f"{path()} exists already."))
+        nonlocal warned
+        path = typed_path(field.value)
+        if not path.parent.is_dir():
+            note.value = str(page(f"There is no folder {path.parent}."))
+        elif path.is_file():
+            warned, confirm.layout.display = path, None
+            note.value = str(page(f"{path} exists already. Choose another name, or replace it."))
+        else:
+            write(path)
 
-    go = button("", "Write it as it is now", press)
-    field.observe(lambda _: ask(), "value")
-    ask()
-    return [row(on_enter(field, press), go), note]
+    confirm = row(button("Replace it", "Write over the existing file", lambda: write(warned), "danger"))
+    field.observe(lambda _: reset(), "value")
+    reset()
+    return [row(on_enter(field, press), button("Write file", "Write it as it is now", press, "primary")), note, confirm]
 
 
 def stem_of(history: History) -> str:

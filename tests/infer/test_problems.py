@@ -111,3 +111,23 @@ def test_a_tensor_with_two_writers_is_a_problem_of_the_file_alone():
     assert loads(model)
     assert not model.cast("float16").check()
     assert not ol.load(model.to_proto()).check()
+
+
+@pytest.mark.parametrize(
+    ("graph", "cause"),
+    [
+        ("(float[1] x) => (float[1] y) { [n] a = Relu (x) [n] y = Neg (a) }", "called 'n', as another node is"),
+        ("(float[1] x) => (float[1] y) <float[1] w = {1}, float[1] w = {2}> { y = Add (x, w) }", "two initializers"),
+        ("(float[1] x, float[1] x) => (float[1] y) { y = Relu (x) }", "input 'x' twice"),
+        ('(float[1] x, int64[2] p) => (float[?] y) { y = Pad <mode = "reflekt"> (x, p) }', "Did you mean 'reflect'"),
+        ('(float[1] x, int64[2] p) => (float[?] y) { y = Pad <mode = "wrap"> (x, p) }', "opset 18 has constant"),
+        (f"(float{X4} x) => (float{X4} y) {{ a = Neg (x) b = LRN <size = 2> (a) y = Neg (b) }}", "'LRN_b': ONNX"),
+        (
+            '(float[1,1,1] x) => (float[1,1,1,1] y) { y = RNN <hidden_size = 1, activations = ["Tan"]> (x, x, x) }',
+            "ONNX Runtime does not load",
+        ),
+    ],
+)
+def test_check_lists_what_a_runtime_refuses_or_would_guess_at(graph, cause):
+    (problem,) = parse(f"g {graph}").check()
+    assert cause in problem.message

@@ -169,3 +169,12 @@ def test_a_reference_with_other_weights_is_not_trusted():
         twin("dynamic").dequantize("hidden", reference=parse("g (float[2] x) => (float[2] z) { z = Relu (x) }"))
     with pytest.raises(ol.InputError, match="Did you mean"):
         twin("dynamic").dequantize("hiden_quant", reference=MODEL)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_quantized_model_has_no_problem_and_its_true_shapes(form):
+    model = twin(form)
+    assert model.check() == []
+    tensors = [tensor for node in model.nodes for tensor in node.outputs]
+    found = model.run(INPUTS, outputs=tensors)
+    assert [t.name for t in tensors if t.shape is not None and t.shape != found[t.name].shape] == []

@@ -51,3 +51,9 @@ def test_constants_subgraphs_and_called_functions_come_along():
 def test_a_node_of_a_subgraph_cannot_go_alone():
     with pytest.raises(ol.TransformError, match="'inner' lies in a subgraph"):
         BRANCHING.extract("inner")
+
+
+def test_a_cut_can_follow_an_operator_that_onnx_has_no_inference_for():
+    model = ol.load("""<ir_version: 9, opset_import: ["" : 17, "ai.onnx.ml" : 1]> g (float[N,2] x) => (float[N,2] y) {
+        s = ai.onnx.ml.Scaler <offset = [1.0, 2.0], scale = [0.5, 0.5]> (x) [act] y = Relu (s) }""")
+    assert [(tensor.name, tensor.shape) for tensor in model.extract("act").inputs] == [("s", ("N", 2))]

@@ -5,7 +5,8 @@ import onnx
 import pytest
 
 import onnxlab as ol
-from tests.support.models import assert_valid, in_runtime, parse
+from tests.support.models import assert_valid, in_runtime, parse, text
+from tests.support.quantized import with_weights
 
 RESNET = next(Path(onnx.__file__).parent.rglob("light_resnet50.onnx"))
 
@@ -60,8 +61,11 @@ def test_a_shared_target_is_mended_only_where_it_must_be():
 @pytest.mark.parametrize(
     ("body", "shape"),
     [
-        ("[culprit] y = Concat <axis = 1> (x, token)", [5, 4]),
-        ("[culprit] y = Concat <axis = 1> (x, token)", ["N", 4]),
+        ("[culprit] y = Add (x, ramp)", [1, 8]),
+        ("[culprit] y = Add (x, ramp)", [1, "N"]),
+        ("i = Constant <value_ints = [3]> () [culprit] y = Gather <axis = 1> (x, i)", [2, 8]),
+        ("i = Constant <value_ints = [3, 2, 1, 0]> () [culprit] y = Gather <axis = 1> (x, i)", [1, 8]),
+        ("i = Constant <value = int64[1,2] {2, 1}> () [culprit] y = GatherElements <axis = 1> (x, i)", [1, 2]),
         ("[culprit] y = Reshape (x, square)", [1, 9]),
         ("[culprit] s = Squeeze (x) y = Flatten <axis = 0> (s)", [5, 4]),
         (
@@ -72,7 +76,7 @@ def test_a_shared_target_is_mended_only_where_it_must_be():
 )
 def test_what_cannot_be_mended_is_named(body, shape):
     model = parse(
-        f"g (float[1,4] x) => (float[?,?] y) <float[1,1] token = {{1}}, int64[2] square = {{2, 2}}> {{ {body} }}"
+        f"g (float[1,4] x) => (float[?,?] y) <float[4] ramp = {{1, 2, 3, 4}}, int64[2] square = {{2, 2}}> {{ {body} }}"
     )
     with pytest.raises(ol.TransformError, match="'culprit'"):
         model.set_input_shapes({"x": shape})
@@ -116,3 +120,84 @@ def test_calls_that_need_different_mends_are_refused():
     model = parse(f"g (float[1,2] x) => (float[1,2] y) <float[2] w = {{1, 2}}> {{ {calls} }} {FLAT}")
     with pytest.raises(ol.TransformError, match=r"'flat'.* calls of its function"):
         model.set_input_shapes({"x": [5, 2]})
+
+
+@pytest.mark.parametrize("batch", [5, "N"])
+@pytest.mark.parametrize("opset", [7, 8, 17])
+@pytest.mark.parametrize(("op", "gates", "states"), [("LSTM", 4, "h, h"), ("GRU", 3, "h"), ("RNN", 1, "h")])
+def test_a_constant_recurrent_state_follows_the_batch(op, gates, states, opset, batch):
+    model = with_weights(
+        f"""g (float[3,1,4] x) => (float[1,1,2] y) <int32[1] lengths = {{3}}> {{
+        steps, y = {op} <hidden_size = 2> (x, w, r, "", lengths, {states}) }}""",
+        {"w": (1, 2 * gates, 4), "r": (1, 2 * gates, 2), "h": (1, 1, 2)},
+        opset=opset,
+    )
+    assert_batches(model, model.set_input_shapes({"x": [3, batch, 4]}), axis=1)
+
+
+def test_a_state_input_that_was_left_at_the_old_batch_is_found_by_the_run():
+    model = with_weights(
+        """g (float[3,1,4] x, float[1,1,2] h) => (float[1,1,2] y) {
+        [encoder] steps, y = RNN <hidden_size = 2> (x, w, r, "", "", h) }""",
+        {"w": (1, 2, 4), "r": (1, 2, 2)},
+    )
+    with pytest.raises(ol.TransformError, match="RNN 'encoder'"):
+        model.set_input_shapes({"x": [3, 5, 4]})
+    assert model.set_input_shapes({"x": [3, 5, 4], "h": [1, 5, 2]}).outputs[0].shape == (1, 5, 2)
+
+
+@pytest.mark.parametrize("batch", [5, "N"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y = Concat <axis = 1> (token, x)",
+        "i = Constant <value = int64[1,3,2] {0, 2, 0, 0, 0, 1}> () y = GatherND (x, i)",
+        "i = Constant <value_ints = [0]> () y = Gather (x, i)",
+        "s = Constant <value_ints = [1, 3, 2]> () y = Expand (x, s)",
+    ],
+    ids=["class token", "index table", "all rows", "expand"],
+)
+def test_what_was_made_for_one_sample_follows_the_batch(body, batch):
+    model = parse(f"g (float[1,3,2] x) => (float[?,?,?] y) <float[1,1,2] token = {{1, 2}}> {{ {body} }}")
+    assert_batches(model, model.set_input_shapes({"x": [batch, 3, 2]}))
+
+
+def test_an_offset_for_each_sample_is_refused():
+    model = parse("""g (float[1,3,2] x, int64[1] last) => (float[1,2] y) <int64[1] offsets = {0}> {
+        rows = Flatten <axis = 2> (x) i = Add (last, offsets) [pool] y = Gather (rows, i) }""")
+    with pytest.raises(ol.TransformError, match="'pool' adds an offset"):
+        model.set_input_shapes({"x": [5, 3, 2], "last": [5]})
+
+
+@pytest.mark.parametrize("length", [2, 6, "L"])
+def test_constant_position_ids_follow_the_length(length):
+    table, x = (
+        np.arange(16, dtype=np.float32).reshape(8, 2),
+        np.ones((1, 6 if length == "L" else length, 2), np.float32),
+    )
+    model = with_weights(
+        """g (float[1,4,2] x) => (float[1,4,2] y) <int64[1,4] ids = {1, 2, 3, 4}> {
+        p = Gather (table, ids) a = Add (x, p) y = Mul (a, twos) }""",
+        {"table": table, "twos": np.full((1, 4, 2), 2)},
+    )
+    changed = model.set_input_shapes({"x": [1, length, 2]})
+    np.testing.assert_array_equal(in_runtime(changed, {"x": x})[0], 2 * (x + table[1 : 1 + x.shape[1]]))
+    assert any("not with {'L': 12}" in change.message for change in changed.changes) == (length == "L")
+    with pytest.raises(ol.TransformError, match="Gather"):
+        model.set_input_shapes({"x": [1, 8, 2]})
+
+
+def test_an_index_that_stays_is_reported():
+    model = parse("g (float[1,4] x) => (float[1] y) <int64 i = {0}> { [first] y = Gather <axis = 1> (x, i) }")
+    changes = model.set_input_shapes({"x": [2, 8]}).changes
+    assert any((c.node, c.applied) == ("first", False) and "index 0" in c.message for c in changes)
+
+
+@pytest.mark.parametrize("batch", [5, "N"])
+@pytest.mark.parametrize("opset", [5, 8])
+def test_an_ir3_model_takes_another_batch_and_its_weights_stay_constants(opset, batch):
+    graph = "g (float[1,2,4] x, int64[2] s = {1, 8}) => (float[1,8] y) { y = Reshape (x, s) }"
+    model = ol.load(text(graph, opset).replace("ir_version: 9", "ir_version: 3"))
+    changed = model.set_input_shapes({"x": [batch, 2, 4]})
+    assert_batches(model, changed)
+    assert [info.name for info in changed.to_proto().graph.input] == ["x"]

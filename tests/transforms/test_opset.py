@@ -197,7 +197,7 @@ def test_an_operator_of_opset_4_comes_up():
     ],
 )
 def test_a_choice_that_the_older_opset_lacks_is_refused(source, body):
-    weights = "int64[1,1] k = {0}, int64[4] pads = {0, 0, 0, 0}, float[2] scales = {1, 1}"
+    weights = "int64[1,1] k = {0}, int64[4] pads = {0, 0, 0, 0}, float[2] scales = {1, 1.5}"
     with pytest.raises(ol.TransformError, match=f"which opset {source - 1} lacks"):
         parse(f"g (float[1,1] x) => (float[1,1] y) <{weights}> {{ {body} }}", source).to_opset(source - 1)
 

@@ -84,3 +84,33 @@ def test_nodes_with_draws_or_effects_are_neither_merged_nor_dropped():
         sent = Neg (x) [send] = Send (sent) y = Sum (a, b, c, d, e, f) }
         <domain: "local", opset_import: ["" : 18]> F (u) => (v) { v = RandomNormalLike (u) }""")
     assert list(model.simplify().changes) == []
+
+
+CHOICE = """If (c) <then_branch = a () => (float[2] p) <float[2] w = {2, 3}> { p = Mul (x, w) },
+                   else_branch = b () => (float[2] q) <float[2] q = {5, 7}> { }>"""
+LOOP = """y = Loop (two, "", x) <body = l (int64 i, bool go, float[2] v) => (bool on, float[2] u) {{
+    on = Identity (go) r = {} u = Add (v, r) }}>"""
+
+
+@pytest.mark.parametrize("taken", [0, 1])
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"y = {CHOICE}",
+        f"y = If (c) <then_branch = t () => (m) {{ m = {CHOICE} }}, else_branch = e () => (n) {{ n = Neg (x) }}>",
+        LOOP.format(CHOICE),
+        "y = local.Choose (x, c)",
+    ],
+    ids=["plain", "nested", "in a loop", "in a function"],
+)
+def test_an_if_with_a_constant_condition_gives_way_to_its_branch(body, taken):
+    function = f'<domain: "local", opset_import: ["" : 18]> Choose (x, c) => (y) {{ y = {CHOICE} }}' * ("local" in body)
+    model = parse(f"g (float[2] x) => (float[2] y) <bool c = {{{taken}}}, int64 two = {{2}}> {{ {body} }} {function}")
+    simple, inputs = model.simplify(), {"x": np.float32([1, -2])}
+    assert not simple.select(op="If")
+    np.testing.assert_array_equal(in_runtime(simple, inputs), in_runtime(model, inputs))
+
+
+def test_an_if_stays_whose_condition_a_caller_may_feed():
+    model = parse(f"g (float[2] x, bool c = {{1}}) => (float[2] y) {{ y = {CHOICE} }}")
+    assert len(model.simplify().select(op="If")) == 1

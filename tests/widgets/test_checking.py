@@ -4,11 +4,13 @@ import itertools
 
 import ipywidgets as w
 import networkx as nx
+import numpy as np
 import pytest
 from onnxruntime.quantization import quantize_dynamic
 
 import onnxlab as ol
-from tests.support.models import distance, in_runtime
+from tests.support.models import distance, in_runtime, parse
+from tests.support.quantized import quantize, with_weights
 from tests.support.widgets import assert_code_rebuilds, button, fields, parts, press, shown, tell
 
 CULPRIT = "/attention_norm/Pow"
@@ -88,3 +90,45 @@ def test_autocast_can_finish_early(reports, block):
     press(lab, "Autocast")
     assert "The search was interrupted" in shown(lab)
     assert_code_rebuilds(lab, block.model)
+
+
+@pytest.mark.parametrize("is_passed", [False, True])
+@pytest.mark.parametrize("change", [lambda path: path.unlink(), lambda path: np.savez(path, x=[300.0], label=[1])])
+def test_an_inputs_file_that_no_longer_fits_is_an_error(change, is_passed, tmp_path):
+    np.savez(path := tmp_path / "loud.npz", x=[300.0])
+    model = parse("g (float[1] x) => (float[1] y) { p = Mul (x, x) y = Sqrt (p) }")
+    lab = ol.explore(model, path if is_passed else None)
+    if not is_passed:
+        press(lab, "Run")
+        fields(lab, w.Text)[-1].value = str(path)
+        press(lab, "Run on these")
+    change(path)
+    press(lab, "Cast to float16")
+    for label in ("Compare", "Autocast", "Run", "Profile"):
+        press(lab, label)
+        assert "InputError" in shown(lab)
+
+
+def test_a_float32_softmax_after_a_mask_is_not_blamed_for_the_quantized_layers_before_it(tmp_path):
+    layers = " ".join(f"t{i + 1} = MatMul (t{i}, w{i})" for i in range(12))
+    rng = np.random.default_rng(0)
+    model = with_weights(
+        f"g (float[N,64] t0, float[N,64] mask) => (float[N,64] y) {{ {layers} a = Add (t12, mask) y = Softmax (a) }}",
+        {f"w{i}": np.linalg.qr(rng.normal(size=(64, 64)))[0] for i in range(12)},
+    )
+    inputs = {"t0": rng.normal(size=(64, 64)), "mask": np.triu(np.full((64, 64), -3.4e38), 1)}
+    report = ol.compare(model, quantize(model, None, "dynamic"), inputs, tolerance=0.04)
+    assert not report.ok
+    assert "Softmax_y" not in [culprit.node for culprit in report.culprits]
+
+
+def test_keeping_a_node_of_a_quantized_16_bit_twin_leaves_it_quantized():
+    model = with_weights(
+        "g (float[2,4] x) => (float[2,4] y) { m = MatMul (x, w) [square] p = Mul (m, m) [root] y = Sqrt (p) }",
+        {"w": np.eye(4)},
+    )
+    lab = ol.explore(quantize(model, None, "dynamic").cast("float16", ["square", "root"]), np.full((2, 4), 300.0))
+    lab.reference = model
+    press(lab, "Compare", "Keep in float32", "Compare")
+    assert "within the tolerance" in shown(lab)
+    assert lab.model.select(op="MatMulInteger")

@@ -113,7 +113,7 @@ def test_samples_from_a_generator_serve_every_button(block):
 def test_save_asks_before_it_replaces_a_file(lab, block, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (path := tmp_path / "model.fp16.onnx").write_text("precious")
-    press(lab, "Autocast", "Save", "Write file")
+    press(lab, "Autocast", "Save", "Write file", "Write file")
     assert path.read_text() == "precious"
     press(lab, "Replace it")
     np.testing.assert_allclose(in_runtime(path, block.inputs), in_runtime(block.model, block.inputs), atol=2e-2)

@@ -11,14 +11,16 @@ import onnx
 import onnx_ir as ir
 
 from onnxlab.errors import InputError, TransformError
+from onnxlab.graph.ir_version import leave_ir3, lift_integer_constants
 from onnxlab.graph.names import Namer
-from onnxlab.graph.walk import all_graphs, all_nodes, constant_of, is_op, name_of
+from onnxlab.graph.walk import all_nodes, is_op, name_of
 from onnxlab.infer.dtypes import infer_types
 from onnxlab.infer.schemas import onnx_schema, opset_of
-from onnxlab.infer.type_text import FLOATS, element
+from onnxlab.infer.type_text import element
 from onnxlab.runtime.signatures import signature
 from onnxlab.transforms.cast.guards import add_guards
 from onnxlab.transforms.changes import Change, Changes
+from onnxlab.transforms.opset.calls import specialize
 from onnxlab.transforms.opset.splice import expand, from_legacy
 from onnxlab.transforms.opset.step import RENAMED, step
 from onnxlab.transforms.site import Known, Site
@@ -42,19 +44,30 @@ def to_opset(model: ir.Model, known: Known, target: int, analyse: Callable[[ir.M
     before = {name_of(node): _form(node) for node in all_nodes(model) if not node.domain}
     if source == target:
         return Changes(Change(name, False, f"Has opset {target} already.") for name in before)
-    conversion = _Conversion(model, known, analyse, source or target)
-    while conversion.opset != target:
-        conversion.advance(target)
+    leave_ir3(model)
+    records: list[Change] = []
+    while model.functions:
+        # What holds for no two calls of a function together may still hold for each. A rehearsal shows where.
+        try:
+            _Conversion(model.clone(), known, analyse, source or target).convert(target)
+            break
+        except TransformError as error:
+            if not (made := specialize(model, error.node)):
+                raise
+            records, known = records + made, analyse(model)
+    _Conversion(model, known, analyse, source or target).convert(target)
     _set_ir_version(model, target, is_older=target < source)
     if target < 9:
-        _lift_constants(model)
+        lift_integer_constants(model)
     dtypes = {value: dtype for value, type_ in infer_types(model, signature).items() if (dtype := element(type_))}
     guards = list(add_guards(model, dtypes, Namer.of(model)))
     after = {name_of(node): _form(node) for node in all_nodes(model)}
     verdicts = {
         name: "Means the same in" if after.get(name) == form else "Rewritten for" for name, form in before.items()
     }
-    return Changes([*(Change(name, True, f"{verdict} opset {target}.") for name, verdict in verdicts.items()), *guards])
+    return Changes(
+        [*(Change(name, True, f"{verdict} opset {target}.") for name, verdict in verdicts.items()), *records, *guards]
+    )
 
 
 class _Conversion:
@@ -62,7 +75,11 @@ class _Conversion:
         self._model, self._known, self._analyse, self._fresh = model, known, analyse, Namer.of(model)
         self._arrive(opset)
 
-    def advance(self, target: int) -> None:
+    def convert(self, target: int) -> None:
+        while self.opset != target:
+            self._advance(target)
+
+    def _advance(self, target: int) -> None:
         opset = self.opset
         if opset < OLDEST:
             self._each(
@@ -133,15 +150,3 @@ def _set_ir_version(model: ir.Model, opset: int, *, is_older: bool) -> None:
     needed = max(4, onnx.helper.find_min_ir_version_for([onnx.helper.make_opsetid("", opset)], ignore_unknown=True))
     can_drop = is_older and not model.functions and not model.device_configurations
     model.ir_version = needed if can_drop else max(needed, model.ir_version)
-
-
-def _lift_constants(model: ir.Model) -> None:
-    """Before opset 9 a Constant holds floats only, and a weight anything."""
-    in_functions = {function.graph for function in model.functions.values()}
-    for graph in (graph for graph in list(all_graphs(model)) if graph not in in_functions):
-        for node in [node for node in graph if is_op(node, "Constant") and not node.outputs[0].is_graph_output()]:
-            if (tensor := constant_of(old := node.outputs[0])) is not None and tensor.dtype not in FLOATS:
-                weight = ir.Value(name=old.name, type=ir.TensorType(tensor.dtype), const_value=tensor)
-                old.replace_all_uses_with(weight)
-                graph.remove(node, safe=True)
-                graph.register_initializer(weight)

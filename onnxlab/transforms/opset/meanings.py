@@ -140,9 +140,33 @@ def _statistics(site: Site, is_up: bool) -> None:
 
 @rule(14, "Reshape")
 def _zeros(site: Site, is_up: bool) -> None:
-    target = site.input(1)
-    if not is_up and target is not None and (sizes := site.contents(target)) is not None and sizes.all():
-        site.pop("allowzero")
+    """Without allowzero, a 0 in the shape copies the input's size on that axis. Only an empty tensor meets one."""
+    if not site.pop("allowzero") or (target := site.input(1)) is None or _copies_only_zeros(site, target):
+        return
+    (rank,), build = site.shape(target) or (None,), site.build
+    if not isinstance(rank, int):
+        site.refuse("uses allowzero=1 with a shape of unknown length, which opset 13 cannot.")
+    # So the input is first made empty on just those axes.
+    flat = build.op("Reshape", site.input(0), build.constant([1] * (rank - 1) + [-1], np.int64))
+    is_nonzero = build.op("Cast", build.op("Cast", target, to=int(ir.DataType.BOOL)), to=int(ir.DataType.INT64))
+    site.set_input(0, build.op("Expand", flat, is_nonzero))
+
+
+def _copies_only_zeros(site: Site, target: ir.Value) -> bool:
+    source, result = site.shape(site.input(0)), site.shape(site.node.outputs[0])
+    producer = target.producer()
+    pieces = producer.inputs if producer is not None and is_op(producer, "Concat") else [target]
+    known = [None if piece is None else site.contents(piece) for piece in pieces]
+    if any(sizes is not None and -1 in sizes for sizes in known):  # ONNX allows no 0 beside it.
+        return True
+    if all(sizes is not None and sizes.all() for sizes in known):
+        return True
+    if source is not None and all(isinstance(size, int) and size > 0 for size in source):
+        return True
+    return result is not None and all(
+        (isinstance(size, int) and size > 0) or (size is not None and (source or ())[axis : axis + 1] == (size,))
+        for axis, size in enumerate(result)
+    )
 
 
 @rule(15, "Shape")

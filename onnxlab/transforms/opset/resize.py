@@ -1,9 +1,10 @@
-"""Resize across opsets 10, 11, 13 and 18, and the Upsample before it.
+"""Resize across opsets 10, 11, 13, 18 and 19, and the Upsample before it.
 
 Resize-10 samples at `position / scale`, which later opsets call asymmetric. Its text does not say how `nearest` rounds;
 ONNX Runtime rounds down along an axis that grows, and up along one that shrinks.
 """
 
+import math
 from functools import partial
 
 import numpy as np
@@ -11,6 +12,7 @@ import onnx_ir as ir
 
 from onnxlab.graph.elements import Shape
 from onnxlab.graph.weights import Array
+from onnxlab.transforms.aspect_ratio import drop_policy, has_policy
 from onnxlab.transforms.convert_resize import convert
 from onnxlab.transforms.opset import meanings
 from onnxlab.transforms.resizes import (
@@ -30,6 +32,7 @@ RULES: dict[tuple[str, int], meanings.Rule] = {}
 rule = partial(meanings.rule, into=RULES)
 
 _CENTRED = ("half_pixel", "pytorch_half_pixel", "half_pixel_symmetric")
+_HALF_A_PIXEL_EARLIER = {"floor": "round_prefer_ceil", "round_prefer_floor": "ceil"}
 
 
 @rule(9, "Upsample")
@@ -70,24 +73,22 @@ def _name_the_convention(site: Site) -> None:
         one = build.constant(1, np.float32)
         shrinking, growing = build.op("Min", scales, one), build.op("Max", scales, one)
     else:
-        _require_growth(site, known)
         shrinking, growing = (build.constant(bound(known, 1), np.float32) for bound in (np.minimum, np.maximum))
-    site.set_input(0, build.op("Resize", site.input(0), roi, shrinking, **settings(site), nearest_mode="ceil"))
-    site.set_input(SCALES, growing)
+    shrunk = build.op("Resize", site.input(0), roi, shrinking, **settings(site), nearest_mode="ceil")
     site.set(nearest_mode="floor")
+    if known is None or not _adds_pixels(site, known):
+        # ONNX Runtime only copies a tensor whose shape stays the same, and Resize-10 had changed it by shrinking.
+        # So the second Resize then doubles an axis of its own.
+        times = build.op("Sub", build.constant(2, np.float32), build.op("Floor", build.op("ReduceMin", shrinking)))
+        shrunk, growing = build.op("Unsqueeze", shrunk, axes=[0]), build.op("Concat", times, growing, axis=0)
+        site.follow("Gather", build.constant(0, np.int64))
+    site.set_input(0, shrunk)
+    site.set_input(SCALES, growing)
 
 
-def _require_growth(site: Site, scales: Array) -> None:
-    """ONNX Runtime only copies a tensor whose shape stays the same, so the second Resize must add a pixel."""
-    lengths = [
-        length if isinstance(length, int) else None for length in resized_lengths(site, site.input(0), len(scales))
-    ]
-    if all(
-        length is not None and int(length * scale) <= length
-        for length, scale in zip(lengths, scales, strict=True)
-        if scale > 1
-    ):
-        site.refuse("shrinks one axis and stretches another by less than a pixel, which opset 11 cannot do alike.")
+def _adds_pixels(site: Site, scales: Array) -> bool:
+    lengths = (size if isinstance(size, int) else 1 for size in resized_lengths(site, site.input(0), len(scales)))
+    return any(int(np.float32(length) * scale) > length for length, scale in zip(lengths, scales, strict=True))
 
 
 def _require_old_convention(site: Site) -> None:
@@ -128,7 +129,7 @@ def _samples_as_before(site: Site, length: int | str | None, scale: np.float32) 
 @rule(13, "Resize")
 def _empty_inputs(site: Site, is_up: bool) -> None:
     if is_up and site.get(COORDINATES) == "tf_half_pixel_for_nn":
-        site.refuse("uses tf_half_pixel_for_nn, which opset 13 lacks.")
+        _centre_by_rounding(site)
     for index in (ROI, SCALES):
         if is_up and used_input(site, index) is None:
             site.set_input(index, None)
@@ -136,12 +137,52 @@ def _empty_inputs(site: Site, is_up: bool) -> None:
             site.set_input(index, site.build.constant([], np.float32))
 
 
+def _centre_by_rounding(site: Site) -> None:
+    """tf_half_pixel_for_nn samples half a pixel later than half_pixel, and another rounding makes up for that."""
+    old, given = settings(site), used_input(site, SIZES) or site.input(SCALES)
+    rounding = _HALF_A_PIXEL_EARLIER.get(site.get("nearest_mode", "round_prefer_floor"))
+    new = old | {COORDINATES: "half_pixel", "nearest_mode": rounding}
+
+    def is_alike(length: int | str | None, target: np.float32 | int) -> bool:
+        """Where float32 puts a sample a hair from a pixel's edge, the two roundings can still part."""
+        if isinstance(length, int):
+            return np.array_equal(resize_row(site, length, target, old), resize_row(site, length, target, new))
+        return not isinstance(target, int) and (target.is_integer() or math.log2(target).is_integer())
+
+    known = None if given is None else site.contents(given)
+    if rounding and known is not None and site.get("mode", "nearest") == "nearest":
+        targets = known.tolist() if known.dtype.kind == "i" else list(known)
+        if all(map(is_alike, resized_lengths(site, site.input(0), len(known)), targets)):
+            site.set(**new)
+            return
+    site.refuse("uses tf_half_pixel_for_nn, and no coordinates of opset 13 are sure to pick the same pixels.")
+
+
+@rule(19, "Resize")
+def _symmetric(site: Site, is_up: bool) -> None:
+    """half_pixel_symmetric shifts the samples only where the output's length was rounded."""
+    if site.get(COORDINATES) != "half_pixel_symmetric":
+        return
+    if has_policy(site):
+        drop_policy(site, **{COORDINATES: "half_pixel"})
+    elif used_input(site, SIZES) is not None or _are_lengths_whole(site):
+        site.set(**{COORDINATES: "half_pixel"})
+
+
+def _are_lengths_whole(site: Site) -> bool:
+    if (given := site.input(SCALES)) is None or (scales := site.contents(given)) is None:
+        return False
+    lengths = (size if isinstance(size, int) else 1 for size in resized_lengths(site, site.input(0), len(scales)))
+    return all((np.float32(length) * scale).is_integer() for length, scale in zip(lengths, scales, strict=True))
+
+
 @rule(18, "Resize")
 def _axes(site: Site, is_up: bool) -> None:
     if site.get("mode", "nearest") == "nearest":
         site.pop("antialias")
-    if used_input(site, SIZES) is None:
-        site.pop("keep_aspect_ratio_policy")
+    if has_policy(site):
+        drop_policy(site)
+    site.pop("keep_aspect_ratio_policy")
     if (axes := site.pop("axes")) is None:
         return
     rank = site.rank()

@@ -4,13 +4,13 @@ Most changes only allow more types, add an attribute whose default is the old be
 input. The two schemas and a table say enough for those. The others have a rule in `meanings.py` or `resize.py`.
 """
 
-import re
 from typing import NamedTuple
 
 import numpy as np
 import onnx
 import onnx_ir as ir
 
+from onnxlab.infer.choices import choices
 from onnxlab.infer.schemas import onnx_schema
 from onnxlab.transforms.opset import meanings, resize
 from onnxlab.transforms.site import Site
@@ -63,7 +63,7 @@ def step(site: Site, opset: int) -> None:
         new = onnx_schema("", node.op_type, opset)
         assert old is not None and new is not None
         _drop_what_is_lacking(site, old, new, opset)
-        _require_known_choices(site, old, new, opset)
+        _require_known_choices(site, opset)
 
 
 def _to_input(site: Site, move: _Move, opset: int) -> None:
@@ -89,13 +89,12 @@ def _to_attribute(site: Site, move: _Move, opset: int) -> None:
     site.set_input(move.position, None)
 
 
-def _require_known_choices(site: Site, old: onnx.defs.OpSchema, new: onnx.defs.OpSchema, opset: int) -> None:
-    """Only its description lists an attribute's choices. ONNX Runtime may take an unknown one for the default."""
-    for name, attribute in site.node.attributes.items():
-        if attribute.type is ir.AttributeType.STRING and name in old.attributes and name in new.attributes:
-            word = re.compile(rf"\b{re.escape(str(site.get(name)))}\b", re.IGNORECASE)
-            if word.search(old.attributes[name].description) and not word.search(new.attributes[name].description):
-                site.refuse(f"uses {name}={attribute.value!r}, which opset {opset} lacks.")
+def _require_known_choices(site: Site, opset: int) -> None:
+    """ONNX Runtime may take an unknown choice for the default."""
+    for name in site.node.attributes:
+        old, new = (choices("", site.node.op_type, each, name) for each in (site.opset, opset))
+        if new and set(old) - set(new) and (value := site.get(name)) in old and value not in new:
+            site.refuse(f"uses {name}={value!r}, which opset {opset} lacks.")
 
 
 def _drop_what_is_lacking(site: Site, old: onnx.defs.OpSchema, new: onnx.defs.OpSchema, opset: int) -> None:

@@ -1,0 +1,38 @@
+"""Declared shapes that date from before a model's input was opened by hand. ONNX Runtime folds them into constants."""
+
+import onnx_ir as ir
+
+from onnxlab.graph.elements import plain_shape
+from onnxlab.graph.walk import defined_values, fed_inputs, nested_graphs
+from onnxlab.infer import facts
+from onnxlab.infer.schemas import Signatures
+
+
+def drop_stale_shapes(model: ir.Model, signatures: Signatures) -> None:
+    if not _may_be_stale(model.graph):
+        return
+    from onnxlab.infer.analysis import Analysis
+
+    if (analysis := Analysis.of(model, signatures)).stale:
+        ranks = {value: len(value.shape) for value in model.graph.outputs if value.shape is not None}
+        forget_shapes(model)
+        for value, rank in ranks.items():
+            found = facts.shape_of(analysis.facts[value])
+            value.shape = ir.Shape([None] * rank if found is None else found)
+
+
+def forget_shapes(model: ir.Model) -> None:
+    """All but those of the model's inputs and weights."""
+    for graph in nested_graphs(model.graph):
+        for value in defined_values(graph):
+            if not value.is_initializer() and not (graph is model.graph and value.is_graph_input()):
+                value.shape = None
+
+
+def _may_be_stale(graph: ir.Graph) -> bool:
+    """A quick test that spares most models the inference: no inner shape mentions some open size of an input."""
+    results = (value for inner in nested_graphs(graph) for node in inner for value in node.outputs if value.uses())
+    inner = {dim for value in results for dim in plain_shape(value.shape) or ()}
+    sizes = (dim for value in fed_inputs(graph) for dim in plain_shape(value.shape) or ())
+    is_open = (dim is None or (dim < 0 if isinstance(dim, int) else dim not in inner) for dim in sizes)
+    return any(isinstance(dim, int) for dim in inner) and any(is_open)

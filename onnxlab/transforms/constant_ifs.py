@@ -1,0 +1,49 @@
+"""Replace an If whose condition is constant by the branch that it takes."""
+
+import onnx_ir as ir
+
+from onnxlab.graph.builder import Builder, swap_names
+from onnxlab.graph.names import Namer
+from onnxlab.graph.walk import all_nodes, bodies, is_op, name_of
+from onnxlab.infer.facts import Fact
+from onnxlab.infer.folding import fold
+from onnxlab.infer.schemas import opset_of
+from onnxlab.transforms.prune import remove_node
+from onnxlab.transforms.site import Known
+
+
+def inline_constant_ifs(model: ir.Model, known: Known) -> bool:
+    """Whether there was one. An inner If comes before the one that holds it."""
+    fresh, opset, found = Namer.of(model), opset_of(model.opset_imports), False
+    for node in reversed([node for node in all_nodes(model) if is_op(node, "If")]):
+        if (condition := node.inputs[0]) is None:
+            continue
+        tensor = known.get(name_of(condition), Fact()).const_value
+        value = fold(condition, opset, with_defaults=False) if tensor is None else tensor.numpy()
+        branch = None if value is None else dict(bodies(node)).get("then_branch" if value.any() else "else_branch")
+        if branch is not None:
+            _inline(node, branch, fresh, in_function=any(node.graph is f.graph for f in model.functions.values()))
+            found = True
+    return found
+
+
+def _inline(node: ir.Node, branch: ir.Graph, fresh: Namer, *, in_function: bool) -> None:
+    graph, build = node.graph, Builder(node, fresh)
+    assert graph is not None
+    for weight in list(branch.initializers.values()):
+        constant = build.op("Constant", value=weight.const_value) if in_function else None  # It has no initializers.
+        if constant is not None:
+            weight.replace_all_uses_with(constant, replace_graph_outputs=True)
+    results, nodes, weights = list(branch.outputs), list(branch), list(branch.initializers.values())
+    branch.outputs.clear()
+    branch.initializers.clear()
+    branch.remove(nodes)
+    graph.insert_before(node, nodes)
+    for weight in () if in_function else weights:
+        graph.register_initializer(weight)
+    for old, result in zip(node.outputs, results, strict=True):
+        new = build.op("Identity", result)
+        new.type, new.shape = old.type, old.shape
+        old.replace_all_uses_with(new, replace_graph_outputs=True)
+        swap_names(old, new)
+    remove_node(node)
