@@ -19,6 +19,7 @@ from onnxlab.infer import control, facts, operators
 from onnxlab.infer.choices import require_choices
 from onnxlab.infer.disputes import open_disputed_axes
 from onnxlab.infer.facts import Fact
+from onnxlab.infer.folding import fold_size_logic
 from onnxlab.infer.ml import ml_shapes
 from onnxlab.infer.rules import Rules, rules_of
 from onnxlab.infer.schemas import Signatures, onnx_schema, opset_of
@@ -183,6 +184,8 @@ class Analysis:
             return tied
         if is_op(node, "Constant") and (tensor := constant_of(stand_in.outputs[0])) is not None:
             return [facts.of_constant(node.outputs[0].name, tensor)]  # Its value came from the function's call.
+        if (values := fold_size_logic(stand_in)) is not None:
+            return [facts.of_constant(node.outputs[0].name, ir.Tensor(values))]
         found = list(stand_in.outputs if any(bodies(node)) else by_symbols(stand_in, frame.symbols))
         for index, fact in enumerate(certain):
             if facts.contradicts(found[index], fact):

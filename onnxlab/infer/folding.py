@@ -7,6 +7,10 @@ import onnx_ir as ir
 from onnxlab.graph.walk import RANDOM_OPS, bodies, constant_of, is_op, name_of
 from onnxlab.graph.weights import Array
 
+_SIZE_LOGIC = ("ConstantOfShape", "Equal", "Where")
+_SIZE_TYPES = (ir.DataType.INT64, ir.DataType.BOOL)
+_LONGEST_SHAPE = 16
+
 
 def fold(value: ir.Value, opset: int, *, with_defaults: bool = True) -> Array | None:
     """The contents of `value`, or `None` if they depend on an input.
@@ -41,3 +45,16 @@ def fold(value: ir.Value, opset: int, *, with_defaults: bool = True) -> Array | 
         return np.asarray(ReferenceEvaluator(graph, opsets={"": opset}).run([name_of(value)], arrays)[0])  # type: ignore[index]
     except (RuntimeError, ValueError, TypeError):  # Too deep, invalid, or beyond the evaluator: in any case not known.
         return None
+
+
+def fold_size_logic(node: ir.Node) -> Array | None:
+    """The result of a node that reads facts, for the operators by which PyTorch's `expand` spells its -1."""
+    tensors = [fact and fact.const_value for fact in node.inputs] if is_op(node, *_SIZE_LOGIC) else [None]
+    arrays = [t.numpy() for t in tensors if t and t.dtype in _SIZE_TYPES and len(t.shape) <= 1]
+    if not arrays or len(arrays) < len(tensors):
+        return None
+    if node.op_type != "ConstantOfShape":
+        return np.asarray(np.equal(*arrays) if node.op_type == "Equal" else np.where(*arrays))
+    fill = node.attributes.get_tensor("value")
+    is_short = arrays[0].shape == (1,) and 0 <= arrays[0][0] <= _LONGEST_SHAPE
+    return np.full(arrays[0], fill.numpy()) if fill and fill.dtype in _SIZE_TYPES and is_short else None

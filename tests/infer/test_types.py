@@ -67,3 +67,10 @@ def test_tokens_keep_their_symbol_when_they_meet_a_slice_of_a_table():
         <float[3] table = {1, 2, 3}, int64[1] zero = {0}> {
         n = Shape (x) positions = Slice (table, zero, n) y = Add (x, positions) w = Add (z, positions) }""")
     assert (model.tensor("y").shape, model.tensor("w").shape) == (("N",), (None,))
+
+
+def test_the_shape_of_a_pytorch_expand_is_known():
+    model = parse("""g (float[1,4] x) => (float[?,?] y) <int64[2] s = {3, -1}, int64[1] two = {2}, int64 minus = {-1}> {
+        ones = ConstantOfShape <value = int64[1] {1}> (two) open = Mul (ones, minus) is = Equal (s, open)
+        target = Where (is, ones, s) y = Expand (x, target) }""")
+    assert model.outputs[0].shape == (3, 4)

@@ -162,11 +162,25 @@ def test_what_was_made_for_one_sample_follows_the_batch(body, batch):
     assert_batches(model, model.set_input_shapes({"x": [batch, 3, 2]}))
 
 
-def test_an_offset_for_each_sample_is_refused():
-    model = parse("""g (float[1,3,2] x, int64[1] last) => (float[1,2] y) <int64[1] offsets = {0}> {
-        rows = Flatten <axis = 2> (x) i = Add (last, offsets) [pool] y = Gather (rows, i) }""")
-    with pytest.raises(ol.TransformError, match="'pool' adds an offset"):
-        model.set_input_shapes({"x": [5, 3, 2], "last": [5]})
+@pytest.mark.parametrize("batch", [5, "N"])
+@pytest.mark.parametrize(
+    "pick",
+    [
+        "rows = Flatten <axis = 2> (x) o = Mul (zero, three) i = Add (best, o) y = Gather (rows, i)",
+        "a = Unsqueeze (zero, zero) b = Unsqueeze (best, one) i = Concat <axis = -1> (a, b) y = GatherND (x, i)",
+    ],
+)
+def test_each_sample_picks_its_own_row(pick, batch):
+    constants = "int64[1] zero = {0}, int64[1] one = {1}, int64[1] three = {3}, int64[1] last = {2}"
+    best = "m = ReduceMax <keepdims = 0> (x, last) best = ArgMax <axis = 1, keepdims = 0> (m)"
+    model = parse(f"g (float[1,3,2] x) => (float[1,2] y) <{constants}> {{ {best} {pick} }}")
+    assert_batches(model, model.set_input_shapes({"x": [batch, 3, 2]}))
+
+
+def test_a_target_that_is_computed_from_constants_is_fixed():
+    model = parse("""g (float[1,3,2] x) => (float[1,6] y) <float[2] f = {1, -1}> {
+        s = Cast <to = 7> (f) y = Reshape (x, s) }""")
+    assert_batches(model, model.set_input_shapes({"x": [5, 3, 2]}))
 
 
 @pytest.mark.parametrize("length", [2, 6, "L"])

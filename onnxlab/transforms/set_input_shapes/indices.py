@@ -3,11 +3,10 @@
 from functools import reduce
 
 import numpy as np
-import onnx_ir as ir
 
 from onnxlab.graph.walk import is_op
 from onnxlab.graph.weights import Array
-from onnxlab.infer.folding import fold
+from onnxlab.transforms.set_input_shapes.row_indices import number_samples
 from onnxlab.transforms.set_input_shapes.visit import Fix, Rule, Visit
 
 
@@ -30,8 +29,7 @@ def _gather(visit: Visit) -> Fix | None:
     if not old or (axis := site.get("axis", 0) % len(old)) not in visit.changed(0):
         return None
     if (table := visit.frozen(1)) is None:
-        _require_no_offsets(visit, axis)
-        return None
+        return number_samples(visit, axis)
     if is_op(site.node, "Gather") and table.ndim and _line_of(table, old[axis], axis) is not None:
         return _renewed(visit, table[..., None], [axis])
     return _kept(visit, table, axis)
@@ -40,7 +38,7 @@ def _gather(visit: Visit) -> Fix | None:
 def _gather_nd(visit: Visit) -> Fix | None:
     table, first = visit.frozen(1), visit.site.get("batch_dims", 0)
     if table is None or not table.ndim:
-        return None
+        return number_samples(visit, 0) if not first and 0 in visit.changed(0) else None
     axes = list(range(first, first + table.shape[-1]))
     changed = [(table[..., axis - first], axis) for axis in visit.changed(0) if axis in axes]
     if not changed:
@@ -96,18 +94,6 @@ def _kept(visit: Visit, table: Array, axis: int) -> Fix | None:
     if table.max() == size - 1:
         visit.site.refuse(f"has the fixed {picks}, where axis {axis} ended, and the new size may need another.")
     return Fix(f"{visit.site.node.op_type} keeps its fixed {picks} on axis {axis}, whose size changes.")
-
-
-def _require_no_offsets(visit: Visit, axis: int) -> None:
-    """Exporters turn `x[arange(batch), i]` into a Gather from the flattened `x`, with a constant offset per row."""
-    site = visit.site
-    producer = None if (indices := site.input(1)) is None else indices.producer()
-    terms: list[ir.Value] = list(filter(None, producer.inputs)) if producer and is_op(producer, "Add") else []
-    offsets = (fold(term, site.opset) for term in terms)
-    if 0 in visit.changed(1) and any(
-        o is not None and o.shape[:1] == visit.old(1)[:1] and not o.flat[0] for o in offsets
-    ):
-        site.refuse(f"adds an offset for each sample of the old batch to its index into axis {axis}.")
 
 
 RULES: dict[str, Rule] = {

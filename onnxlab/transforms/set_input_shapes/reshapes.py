@@ -11,8 +11,8 @@ _PRIMES = (10007, 10009, 10037, 10039, 10061, 10067, 10069, 10079)  # They stand
 
 def new_target(
     site: Site,
+    exported: Sequence[int],
     target: Sequence[int],
-    frozen: Sequence[bool],
     old: Shape,
     new: Shape,
     old_sizes: Collection[int],
@@ -21,15 +21,16 @@ def new_target(
 ) -> list[int]:
     """`target` for an input of shape `new` in place of `old`.
 
-    `frozen` marks the entries that did not follow by themselves. `old_sizes` are those of the model's inputs that have
-    changed, and with `is_open` their new ones are only samples.
+    `exported` is what it was with the old shapes. `old_sizes` are those of the model's inputs that have changed, and
+    with `is_open` their new ones are only samples.
     """
+    frozen = [size > 0 and size == first for size, first in zip(target, exported, strict=True)]
     grown = {
         axis: now for axis, (was, now) in enumerate(zip(old, new, strict=True)) if isinstance(was, int) and was != now
     }
     stand_ins = dict(zip([axis for axis, dim in enumerate(old) if not isinstance(dim, int)], _PRIMES, strict=False))
     source = [dim if isinstance(dim, int) else stand_ins.get(axis, 0) for axis, dim in enumerate(old)]
-    result = _resolved(site, source)
+    result = _resolved(exported, source)
     if not any(frozen) or not result or 0 in source or math.prod(result) != math.prod(source):
         return list(target)
     homes: dict[int, list[int]] = {}
@@ -57,10 +58,8 @@ def new_target(
     return mended
 
 
-def _resolved(site: Site, source: Sequence[int]) -> list[int]:
+def _resolved(target: Sequence[int], source: Sequence[int]) -> list[int]:
     """The old result's shape."""
-    exported = site.fact(site.input(1)).const_value
-    target = [] if exported is None else exported.numpy().tolist()
     sizes = [source[axis] if size == 0 and axis < len(source) else size for axis, size in enumerate(target)]
     rest = math.prod(source) // (math.prod(size for size in sizes if size != -1) or 1)
     return [rest if size == -1 else size for size in sizes]

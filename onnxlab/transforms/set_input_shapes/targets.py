@@ -16,8 +16,7 @@ def _reshape(visit: Visit) -> Fix | None:
     if (found := _targets(visit, 1)) is None:
         return None
     was, given = found
-    frozen = [size > 0 and size == first for size, first in zip(given, was, strict=True)]
-    target = new_target(site, given, frozen, visit.old(0), visit.new(0), visit.old_sizes, is_open=visit.is_open)
+    target = new_target(site, was, given, visit.old(0), visit.new(0), visit.old_sizes, is_open=visit.is_open)
     if target == given:
         return None
     _assume(visit, 1, target)
@@ -73,11 +72,11 @@ def _squeeze(visit: Visit) -> None:
 
 def _targets(visit: Visit, index: int) -> tuple[list[int], list[int]] | None:
     """The values of an input with the old shapes and with the new, if they are known and the first input changes."""
-    was = visit.site.fact(visit.site.input(index)).const_value
-    fact = visit.read[index] if index < len(visit.read) else None
-    if not visit.changed(0) or was is None or fact is None or fact.const_value is None or not was.size:
+    if not visit.changed(0) or index >= len(visit.read) or (fact := visit.read[index]) is None:
         return None
-    return was.numpy().tolist(), fact.const_value.numpy().tolist()
+    tensors = visit.site.fact(visit.site.input(index)).const_value, fact.const_value
+    was, now = (visit.frozen(index) if tensor is None else tensor.numpy() for tensor in tensors)
+    return None if was is None or now is None or not was.size else (was.tolist(), now.tolist())
 
 
 def _assume(visit: Visit, index: int, values: list[int]) -> None:
