@@ -215,3 +215,11 @@ def test_an_ir3_model_takes_another_batch_and_its_weights_stay_constants(opset, 
     changed = model.set_input_shapes({"x": [batch, 2, 4]})
     assert_batches(model, changed)
     assert [info.name for info in changed.to_proto().graph.input] == ["x"]
+
+
+def test_indices_that_reach_only_the_first_sample_are_refused():
+    model = parse("""g (float[1,3] x) => (float[1,3] y) <int64[1,1] rows = {0}, int64[1,3] columns = {0, 1, 2}> {
+        width = Shape <start = 1> (x) o = Mul (rows, width) i = Add (o, columns) all = Constant <value_ints = [-1]> ()
+        flat = Reshape (x, all) [pick] p = Gather (flat, i) y = Add (x, p) }""")
+    with pytest.raises(ol.TransformError, match="'pick' has indices into axis 0 for the old batch only"):
+        model.set_input_shapes({"x": [5, 3]})

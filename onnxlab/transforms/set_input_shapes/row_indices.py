@@ -8,7 +8,8 @@ from collections.abc import Iterator
 import numpy as np
 import onnx_ir as ir
 
-from onnxlab.graph.walk import constant_of, is_op
+from onnxlab.graph.walk import is_op
+from onnxlab.graph.weights import Array
 from onnxlab.infer.folding import fold
 from onnxlab.transforms.set_input_shapes.visit import Fix, Visit
 
@@ -20,15 +21,15 @@ _DEPTH = 6
 def number_samples(visit: Visit, axis: int) -> Fix | None:
     """For a node whose indices into the changed `axis` are computed at run time."""
     site, build, indices = visit.site, visit.site.build, visit.site.input(1)
-    if indices is None or 0 not in visit.changed(1):
+    if indices is None or not (old := visit.old(1)):
         return None
-    terms, old = list(_terms(indices, _DEPTH)), visit.old(1)
-    constants = (tensor for tensor in map(constant_of, terms) if tensor is not None and tensor.size)
-    if any(_made_by(term, "Range") for term in terms) or not any(
-        tensor.shape.numpy()[:1] == old[:1] and tensor.size == old[0] and not tensor.numpy().flat[0]
-        for tensor in constants
-    ):
+    terms, has_grown = list(_terms(indices, _DEPTH)), 0 in visit.changed(1)
+    if has_grown and any(_made_by(term, "Range") for term in terms):
         return None
+    if not any(_is_numbering(fold(term, site.opset), old[0]) for term in terms):
+        return None
+    if not has_grown:
+        site.refuse(f"has indices into axis {axis} for the old batch only. Call simplify() first, which may be enough.")
     first = producer.inputs[0] if (producer := indices.producer()) else None
     is_nd = is_op(site.node, "GatherND") and _made_by(indices, "Concat")
     is_nd = is_nd and first is not None and fold(first, site.opset) is not None
@@ -47,6 +48,11 @@ def number_samples(visit: Visit, axis: int) -> Fix | None:
         site.set_input(1, build.op("Add", site.input(1), build.op("Mul", visit.positions(1, 0, 0, len(old)), step)))
 
     return Fix("Its indices were for the first sample only, and follow the batch now.", apply)
+
+
+def _is_numbering(values: Array | None, batch: int | str | None) -> bool:
+    """Whether they count the samples, or are offsets that do."""
+    return values is not None and values.shape[:1] == (batch,) == (values.size,) and not values.flat[0]
 
 
 def _terms(value: ir.Value, depth: int) -> Iterator[ir.Value]:
