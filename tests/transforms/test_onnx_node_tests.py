@@ -15,6 +15,15 @@ from tests.support.models import assert_valid, in_reference, in_runtime, loads
 THOROUGH = os.environ.get("ONNXLAB_THOROUGH") == "1"
 OPSETS = (7, 9, 10, 11, 12, 13, 17, 18, 21, 26, 29)
 
+# Where a judge misses ONNX's expected values on the unconverted model too. Any other mismatch is ours.
+JUDGES_FAULTS = {
+    "averagepool_1d_dilations_same": "ONNX Runtime pads for the undilated kernel, and gives 2 values for 3.",
+    "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": "It differs in each last window.",
+    "test_dft": "Its float32 sums reach 540, and miss a 0 by 3e-4.",
+    "test_if_opt": "ONNX's evaluator wraps an optional in one more list.",
+    "test_range_.*_expanded": "It stacks a Loop's scalars to [n, 1].",
+}
+
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 
 
@@ -66,7 +75,7 @@ def same(expected, found):
 
 
 def is_wrong(name, model, result, feeds, expected):
-    """Invalid, or with other values than ONNX expects and than the same runtime gave before."""
+    """Invalid, or with other values than ONNX expects. A judge with a known fault must give what it gave before."""
     if not attempt(assert_valid, result):
         return bool(attempt(assert_valid, model))
     if re.search("random|bernoulli|training_dropout", name):
@@ -74,7 +83,8 @@ def is_wrong(name, model, result, feeds, expected):
     gives_bits = any("float8" in str(tensor.dtype) for tensor in model.outputs)  # As ONNX Runtime returns float8.
     for run in (in_reference,) if gives_bits else (in_runtime, in_reference):
         if (found := attempt(run, result, feeds)) is not None:
-            return not same(expected, found) and not same(attempt(run, model, feeds) or [], found)
+            is_known = re.search("|".join(JUDGES_FAULTS), name)
+            return not same(expected, found) and not (is_known and same(attempt(run, model, feeds) or [], found))
     return False
 
 
