@@ -35,13 +35,13 @@ class Findings:
     def __init__(self, a: Parts, b: Parts, pairs: Mapping[Part, Part], weights: Weights) -> None:
         self.a, self.b, self._weights = a, b, weights
         self.pairs = {**pairs, **weights.pairs}
-        self._twins = {y: x for x, y in self.pairs.items()} | weights.copies
+        self._originals = {y: x for x, y in self.pairs.items()} | weights.copies
         self._roots: dict[Part, list[Port]] = {}
-        self.all = [*self._unpaired("removed", a, self.pairs), *self._unpaired("added", b, self._twins)]
+        self.all = [*self._unpaired("removed", a, self.pairs), *self._unpaired("added", b, self._originals)]
         self._moves = {**self._moved(a.inputs, b.inputs), **self._moved(a.outputs, b.outputs)}
         for y in b.all:
-            if y in self._twins and y.kind not in ("body", "loose"):
-                self.all += self._compare(self._twins[y], y)
+            if y in self._originals and y.kind not in ("body", "loose"):
+                self.all += self._compare(self._originals[y], y)
 
     def _unpaired(self, verb: Verb, parts: Parts, paired: Mapping[Part, Part]) -> Iterator[Finding]:
         for part in parts.all:
@@ -67,7 +67,7 @@ class Findings:
     def _moved(self, ours: list[Part], theirs: list[Part]) -> dict[Part, str]:
         """One that only makes room for another has not moved."""
         old = [(i, self.pairs[x]) for i, x in enumerate(ours) if x in self.pairs]
-        new = {y: (rank, i) for rank, (i, y) in enumerate((i, y) for i, y in enumerate(theirs) if y in self._twins)}
+        new = {y: (rank, i) for rank, (i, y) in enumerate((i, y) for i, y in enumerate(theirs) if y in self._originals)}
         return {y: f"position: {i} → {new[y][1]}" for rank, (i, y) in enumerate(old) if new[y][0] != rank}
 
     def _compare(self, x: Part, y: Part) -> Iterator[Finding]:
@@ -76,7 +76,7 @@ class Findings:
         note = ""
         if y.kind == "weight":
             verdict = self._weights.verdict(x, y)
-            clauses, note = [verdict.change], ", with values clamped" * verdict.is_clamped
+            clauses, note = [verdict.change], ", with values clamped" if verdict.is_clamped else ""
         elif y.kind == "node":
             clauses = [*node_changes(x, y, is_retyped=bool(types)), *self._rewired(x, y)]
         else:
@@ -84,7 +84,7 @@ class Findings:
         if types:
             yield Finding("retyped", y, ", ".join(types) + note)
         if clauses := list(filter(None, clauses)):
-            more = [f"and {len(clauses) - _MOST_CLAUSES:,} more"] * (len(clauses) > _MOST_CLAUSES)
+            more = [f"and {len(clauses) - _MOST_CLAUSES:,} more"] if len(clauses) > _MOST_CLAUSES else []
             yield Finding("changed", y, "; ".join(clauses[:_MOST_CLAUSES] + more))
 
     def _rewired(self, x: Part, y: Part) -> Iterator[str]:
@@ -139,6 +139,6 @@ def _rewiring(reader: Part, slot: Slot, old: Port | None, new: Port | None) -> s
         return f"{slot} is another"
     if reader.kind == "output":
         sources = (origin_of(port) for port in (old, new) if port)
-        return "source: " + " → ".join(repr(part.name) + f" (output {i})" * (i > 0) for part, i in sources)
+        return "source: " + " → ".join(repr(part.name) + (f" (output {i})" if i else "") for part, i in sources)
     names = ("nothing" if port is None else repr(name_of(port[0].values[port[1]])) for port in (old, new))
     return f"{f'input {slot}' if isinstance(slot, int) else slot}: " + " → ".join(names)

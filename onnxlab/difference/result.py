@@ -11,6 +11,7 @@ from onnxlab.difference.merging import Merger
 from onnxlab.difference.search import find
 from onnxlab.draw.differences import diff_overlay, diff_page
 from onnxlab.draw.overlays import Overlay
+from onnxlab.draw.terminal import join_lines, truncated
 from onnxlab.graph.network import Network
 from onnxlab.graph.walk import name_of
 from onnxlab.model import Model, Source, load
@@ -41,7 +42,7 @@ class Differences(tuple[Difference, ...]):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Diff:
-    """What differs between two models. It is false if only names do."""
+    """What differs between two models. It is false if only names do, and `print` lists its records."""
 
     added: Differences
     removed: Differences
@@ -98,7 +99,21 @@ class Diff:
     @property
     def _summary(self) -> str:
         counts = ", ".join(f"{len(records):,} {verb}" for verb, records in self._lists.items() if records)
-        return (counts or "no differences") + f"; {len(self.renamed):,} renamed" * bool(self.renamed)
+        return (counts or "no differences") + (f"; {len(self.renamed):,} renamed" if self.renamed else "")
+
+    def _lines(self, hint: str = "") -> list[str]:
+        sections = {
+            verb: [f"  {r.kind} {r.name}: {r.message}" for r in records] for verb, records in self._lists.items()
+        }
+        sections["renamed"] = [f"  {old} → {new}" for old, new in self.renamed.items()]
+        lines = [self._summary.capitalize()]
+        for verb, rows in sections.items():
+            if rows:
+                lines += [verb.title(), *truncated(rows, hint=hint)]
+        return lines
+
+    def __str__(self) -> str:
+        return join_lines(self._lines())
 
     def __repr__(self) -> str:
         return f"<Diff: {self._summary}>"

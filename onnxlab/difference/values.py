@@ -49,7 +49,7 @@ def compare_values(a: ir.TensorProtocol, b: ir.TensorProtocol) -> Verdict:
         return Verdict(is_clamped=is_clamped)
     if not np.isfinite(gap := float(np.max(gaps))):
         return Verdict("values differ, in some places by being NaN or inf")
-    return Verdict("values differ" + f", by up to {amount(gap)}" * (gap > 0))
+    return Verdict(f"values differ, by up to {amount(gap)}" if gap > 0 else "values differ")
 
 
 def _storage(tensor: ir.TensorProtocol) -> int:

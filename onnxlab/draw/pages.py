@@ -1,7 +1,6 @@
 """How results look in a notebook."""
 
 import base64
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -64,22 +63,10 @@ def _item_text(item: object) -> str:
     return repr(item.decode(errors="replace")) if isinstance(item, bytes) else str(item)
 
 
-def changes_page(records: Sequence[tuple[str, bool, str]]) -> Html:
-    """Nodes whose messages differ at most in a quoted name share a row."""
-    groups: dict[tuple[bool, str], list[str]] = {}
-    samples: dict[str, str] = {}
-    for node, applied, message in records:
-        groups.setdefault((applied, samples.setdefault(re.sub("'.*'", "", message), message)), []).append(node)
-    ranked = sorted(groups.items(), key=lambda group: (not group[0][0], -len(group[1])))
-    rows = [
-        line(
-            tag("b", f"{count(len(nodes), 'node')} {'changed' if applied else 'left alone'}. "),
-            message if len(nodes) == 1 else re.sub("'.*'", "a tensor", message),
-            aside(first(nodes, 3)),
-        )
-        for (applied, message), nodes in ranked[:_MOST_ROWS]
-    ]
-    return page(rows or "No changes.", _more(len(ranked), "kind"))
+def changes_page(rows: Sequence[tuple[str, str, str]]) -> Html:
+    """Each row has a title, a message and some names of nodes."""
+    lines = [line(tag("b", title and f"{title}. "), text, aside(names)) for title, text, names in rows[:_MOST_ROWS]]
+    return page(lines or "No changes.", _more(len(rows), "kind"))
 
 
 def _more(total: int, noun: str) -> str:
@@ -99,4 +86,4 @@ def picture(scene: Scene, *, scrolls: bool = True) -> Html:
         for tone in scene.legend
     )
     legend = tag("div", scene.title, keys, style="font-size:.85em;margin:6px 0") if scene.legend else ""
-    return join(legend, tag("div", image, style=f"max-height:{_TALLEST}px;overflow:auto" * scrolls))
+    return join(legend, tag("div", image, style=f"max-height:{_TALLEST}px;overflow:auto" if scrolls else ""))

@@ -176,6 +176,16 @@ def test_the_result_is_frozen_and_short():
         diff.renamed["soft"] = "hard"
 
 
+def test_print_lists_the_records_as_text():
+    assert str(ol.diff(MODEL, MODEL.rename("soft", "\x1b[2J").bypass("relu"))).splitlines() == [
+        "1 removed; 1 renamed",
+        "Removed",
+        "  node relu: Relu",
+        "Renamed",
+        "  soft → \\x1b[2J",
+    ]
+
+
 def test_diff_stays_a_function_and_its_example_runs():
     code = "import onnxlab.difference.result, onnxlab as ol; print(type(ol.diff).__name__)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "function"
