@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 import numpy.typing as npt
 import onnx
@@ -38,12 +38,13 @@ from onnxlab.runtime.stand_in import StandIn
 from onnxlab.transforms.cast import cast, float_type
 from onnxlab.transforms.cast_resize_io import cast_resize_io
 from onnxlab.transforms.changes import Change, Changes, differences
+from onnxlab.transforms.contract import Option
 from onnxlab.transforms.convert_resize import convert_resize
 from onnxlab.transforms.expose import expose
 from onnxlab.transforms.extract import extract
-from onnxlab.transforms.opset import to_opset
+from onnxlab.transforms.opset import NEWEST, OLDEST, to_opset
 from onnxlab.transforms.rename import rename
-from onnxlab.transforms.set_resize_mode import set_resize_mode
+from onnxlab.transforms.set_resize_mode import CONVENTIONS, MODES, set_resize_mode
 from onnxlab.transforms.site import Known
 
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ if TYPE_CHECKING:
     from onnxlab.transforms.verify import Validity
 
 Source: TypeAlias = "Model | str | os.PathLike[str] | bytes | onnx.ModelProto | gs.Graph"
+FLOAT_TYPES = ("float16", "bfloat16", "float32", "float64")
 
 
 class Model:
@@ -60,6 +62,8 @@ class Model:
 
     Get one from `onnxlab.load`.
     """
+
+    # Each public method that returns a "Model" is a transform, and gets a command and a form: see contract.py.
 
     def __init__(self, model: ir.Model, changes: Iterable[Change] = (), origin: str | None = None) -> None:
         self._ir, self._changes, self._origin = model, Changes(changes), origin
@@ -121,12 +125,22 @@ class Model:
         return select(self._catalog, op, name, scope, dtype)
 
     def cast(
-        self, dtype: npt.DTypeLike, nodes: Nodes | None = None, *, keep: Nodes | None = None, keep_io: bool = True
+        self,
+        dtype: Annotated[npt.DTypeLike, Option(choices=FLOAT_TYPES, default="float16")],
+        nodes: Nodes | None = None,
+        *,
+        keep: Nodes | None = None,
+        keep_io: Annotated[bool, Option(flag="--cast-io")] = True,
     ) -> "Model":
-        """Make `nodes` (by default all) compute in `float16`, `bfloat16`, `float32` or `float64`.
+        """Make nodes compute in `float16`, `bfloat16`, `float32` or `float64`.
 
-        Nodes in `keep` stay as they are, and so do those whose schema forbids the type or that compute sizes:
-        `changes` says which and why. With `keep_io`, the model's inputs and outputs keep their types.
+        A node stays as it is if its schema forbids the type, or if it computes sizes. `changes` says which and why.
+
+        Args:
+            dtype: The float type to compute in.
+            nodes: The nodes to cast. All by default.
+            keep: Nodes that stay as they are.
+            keep_io: The model's inputs and outputs keep their types.
         """
         target, chosen, kept = float_type(dtype), self._names(nodes), self._names(keep) or ()
         return self._transform(lambda copy: cast(copy, target, chosen, kept, keep_io=keep_io))
@@ -135,11 +149,13 @@ class Model:
         """Run every Resize in float32: its float inputs are cast to float32, and its output back."""
         return self._transform(cast_resize_io)
 
-    def dequantize(self, nodes: Nodes, *, reference: "Source | None" = None) -> "Model":
+    def dequantize(self, nodes: Nodes, *, reference: Annotated["Source | None", Option("model")] = None) -> "Model":
         """Make quantized layers compute in float again: QDQ, operator and dynamic forms.
 
-        `reference` is the model that was quantized. It supplies the float weights, which otherwise stay rounded, and
-        `nodes` may use its names.
+        Args:
+            nodes: The layers to dequantize.
+            reference: The model that was quantized. It supplies the float weights, which otherwise stay rounded.
+                In Python, `nodes` may use its names.
         """
         from onnxlab.transforms.dequantize import dequantize, own_names
 
@@ -149,47 +165,73 @@ class Model:
         return self._checked(self._transform(lambda copy: dequantize(copy, chosen, floats)))
 
     def convert_resize(self, nodes: Nodes | None = None, *, to: Literal["sizes", "scales"] = "sizes") -> "Model":
-        """Make the Resizes among `nodes` (by default all) take `sizes` or `scales`, with the same results.
+        """Make Resizes take `sizes` or `scales`, with the same results.
 
         Raises `TransformError`, naming the node, where the other form would give other values.
+
+        Args:
+            nodes: The Resizes among these are converted. All by default.
+            to: The input that gives the output's shape.
         """
         chosen = self._names(nodes)
         return self._checked(self._transform(lambda copy: convert_resize(copy, self._known, chosen, to)))
 
     def set_resize_mode(
-        self, nodes: Nodes | None = None, *, mode: str | None = None, coordinates: str | None = None
+        self,
+        nodes: Nodes | None = None,
+        *,
+        mode: Annotated[str | None, Option(choices=MODES)] = None,
+        coordinates: Annotated[str | None, Option(choices=CONVENTIONS)] = None,
     ) -> "Model":
-        """Give the Resizes among `nodes` (by default all) another `mode` or coordinate convention. Values change."""
+        """Give Resizes another interpolation mode or coordinate transformation. Their values change.
+
+        Args:
+            nodes: The Resizes among these are changed. All by default.
+            mode: How to interpolate.
+            coordinates: The `coordinate_transformation_mode`.
+        """
         chosen = self._names(nodes)
         result = self._transform(lambda copy: set_resize_mode(copy, self._known, chosen, mode, coordinates))
         return self._checked(result, "Choose another mode, or leave this node out.", run=True)
 
-    def to_opset(self, n: int) -> "Model":
-        """The same values in another opset of ONNX's own operators, from 7 up.
+    def to_opset(self, n: Annotated[int, Option(choices=range(OLDEST, NEWEST + 1))]) -> "Model":
+        """Convert the model to another opset, with the same results.
 
-        Raises `TransformError`, naming the node, where that opset cannot say the same.
+        Raises `TransformError`, naming the node, where that opset cannot express the same computation.
+
+        Args:
+            n: The opset of ONNX's default domain, from 7 up.
         """
         result = self._transform(lambda copy: to_opset(copy, self._known, n, _analyse))
         remedy = f"Opset {n} cannot take this node as it is. Choose an opset nearer to the model's."
         return self._checked(result, remedy, is_asked_for=n > newest_opset())
 
-    def set_input_shapes(self, shapes: Mapping[str, Iterable[int | str | None] | str]) -> "Model":
-        """Give inputs other shapes, such as `{"image": ["N", 3, 224, 224]}`, and infer those of the outputs anew.
+    def set_input_shapes(
+        self, shapes: Annotated[Mapping[str, Iterable[int | str | None] | str], Option("shapes")]
+    ) -> "Model":
+        """Give inputs other shapes, and infer the shapes of the outputs again.
 
-        A node that has an old size written into it is fixed, or else named in a `TransformError`.
-        A run checks the result.
+        `model.set_input_shapes({"image": ["N", 3, 224, 224]})` makes a batch dynamic. A node with a hard-coded old
+        size is fixed, or else named in a `TransformError`. A run checks the result.
+
+        Args:
+            shapes: The new shape of each input that changes.
         """
         from onnxlab.transforms.set_input_shapes import set_input_shapes
 
         return self._checked(self._transform(lambda copy: set_input_shapes(copy, shapes, self._ir)))
 
     def extract(self, nodes: Nodes) -> "Model":
-        """These nodes as a model that runs. Its inputs and outputs are the tensors at the cut, under their names."""
+        """Keep only some nodes, as a model that runs.
+
+        Args:
+            nodes: The nodes to keep. The tensors at the cut become the inputs and outputs, under their names.
+        """
         chosen = self._catalog.names(nodes)
         return self._checked(self._transform(lambda copy: extract(copy, self._known, chosen)))
 
     def simplify(self) -> "Model":
-        """The same values from fewer nodes: constants are folded, and repeated or unused nodes go."""
+        """Fold constants, and remove duplicate and unused nodes, with the same results."""
         from onnxlab.transforms.simplify import simplify
 
         def transform(copy: ir.Model) -> Changes:
@@ -198,53 +240,73 @@ class Model:
 
         return self._checked(self._transform(transform))
 
-    def rename(self, old: str | Node | Tensor, new: str) -> "Model":
-        """Give a node or a tensor (an input, an output or a weight too) a name that no other of its kind has.
+    def rename(self, old: Annotated[str | Node | Tensor, Option("text")], new: str) -> "Model":
+        """Rename a node or a tensor. Inputs, outputs and initializers are tensors too.
 
         A text that names both a node and a tensor renames both. A `Node` or a `Tensor` means only itself.
+
+        Args:
+            old: The node or tensor to rename.
+            new: A name that no other of its kind has.
         """
-        return self._mend(lambda copy: rename(copy, old, new))
+        return self._local_transform(lambda copy: rename(copy, old, new))
 
     def set_attribute(self, node: str | Node, name: str, value: object) -> "Model":
-        """Set an attribute, or remove it with `None`. The types and shapes that the model declares follow.
+        """Set or remove an attribute of a node. The declared types and shapes follow.
 
-        `value` is converted to the type that the operator's schema gives it. `to` and `dtype` take a dtype's name.
         Raises `TransformError` if the change brings a new problem, or the model no longer runs.
+
+        Args:
+            node: The node to change.
+            name: The attribute's name.
+            value: It is converted to the type in the operator's schema, and `None` removes the attribute.
+                `to` and `dtype` take a dtype's name.
         """
         from onnxlab.transforms.set_attribute import set_attribute
 
-        result = self._mend(lambda copy: set_attribute(copy.model, self._known, copy.node(node), name, value))
-        return self._checked(
-            result, f"So {name} cannot change alone. Choose another value, or use model.edit.", run=True
+        result = self._local_transform(
+            lambda copy: set_attribute(copy.model, self._known, copy.node(node), name, value)
         )
+        remedy = f"So {name} cannot change alone. Choose another value, or use model.edit."
+        return self._checked(result, remedy, run=True)
 
     def bypass(self, node: str | Node) -> "Model":
-        """Remove a node, and what only it reads. Its readers take its first input that is no constant and no shape.
+        """Remove a node, and pass its data input on to its consumers.
 
-        An output of the model keeps its name. Raises `TransformError` if that brings a new problem, or the model no
+        That is its first input that is neither a constant nor a shape. What only this node read is removed too, and
+        an output of the model keeps its name. Raises `TransformError` if that brings a new problem, or the model no
         longer runs.
+
+        Args:
+            node: The node to remove.
         """
         from onnxlab.transforms.bypass import bypass
 
         roles = {name: vertex["role"] for name, vertex in self.to_networkx().nodes.items()}
-        result = self._mend(lambda copy: bypass(copy.model, self._known, roles, copy.node(node)))
-        return self._checked(
-            result, f"So {result.changes[0].node!r} cannot be bypassed alone. Use model.edit.", run=True
-        )
+        result = self._local_transform(lambda copy: bypass(copy.model, self._known, roles, copy.node(node)))
+        remedy = f"So {result.changes[0].node!r} cannot be bypassed alone. Use model.edit."
+        return self._checked(result, remedy, run=True)
 
-    def expose(self, tensor: str | Tensor | Iterable[str | Tensor]) -> "Model":
-        """Make tensors of the main graph further outputs, with their inferred types and shapes."""
-        return self._mend(lambda copy: expose(copy, self._known, tensor))
+    def expose(self, tensor: Annotated[str | Tensor | Iterable[str | Tensor], Option("names")]) -> "Model":
+        """Add tensors to the model's outputs, with their inferred types and shapes.
 
-    def edit(self, fn: Callable[["gs.Graph"], object]) -> "Model":
-        """Call `fn` with a GraphSurgeon graph to change, and give the model that it leaves.
+        Args:
+            tensor: One or several tensors of the main graph.
+        """
+        return self._local_transform(lambda copy: expose(copy, self._known, tensor))
+
+    def edit(self, fn: Annotated[Callable[["gs.Graph"], object], Option("function")]) -> "Model":
+        """Change the model with your own Python code, as a GraphSurgeon graph.
 
         What GraphSurgeon drops, such as metadata, is restored. The nodes are sorted, and outdated types corrected.
         Raises `TransformError` if the edit brings a new problem, other than an operator that ONNX does not know.
+
+        Args:
+            fn: A function that takes the graph and changes it.
         """
         from onnxlab.transforms.edit import edit
 
-        return self._checked(Model(*edit(self._ir, fn)), "Mend that in the same edit.", run=True, is_asked_for=True)
+        return self._checked(Model(*edit(self._ir, fn)), "Fix that in the same edit.", run=True, is_asked_for=True)
 
     def run(
         self,
@@ -323,8 +385,8 @@ class Model:
     def _names(self, nodes: Nodes | None) -> frozenset[str] | None:
         return None if nodes is None else self._catalog.names(nodes)
 
-    def _mend(self, transform: Callable[[Catalog], Changes]) -> "Model":
-        """For a small change, which a cycle or a loose end elsewhere does not hinder."""
+    def _local_transform(self, transform: Callable[[Catalog], Changes]) -> "Model":
+        """For a change at one place, which also works if the graph has a cycle or a missing tensor elsewhere."""
         return self._transform(lambda copy: transform(Catalog(copy, LazyTypes(copy, signature))), broken=True)
 
     def _transform(self, transform: Callable[[ir.Model], Changes], *, broken: bool = False) -> "Model":

@@ -7,7 +7,10 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from onnxlab.draw.terminal import join_lines, truncated
+
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+JSON_HINT = ", which --json lists"
 
 
 @dataclass(frozen=True)
@@ -16,9 +19,9 @@ class Answer:
     data: Mapping[str, object]
     ok: bool = True
 
-    def tell(self, *, as_json: bool) -> int:
-        """Gives the exit status."""
-        text = json.dumps(_plain(self.data), indent=2) if as_json else "\n".join(map(printable, self.lines))
+    def report(self, *, as_json: bool) -> int:
+        """Print the answer, and return the exit status."""
+        text = json.dumps(_plain(self.data), indent=2) if as_json else join_lines(self.lines)
         encoding = sys.stdout.encoding or "utf-8"
         try:
             print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
@@ -27,18 +30,8 @@ class Answer:
         return 0 if self.ok else FAILED
 
 
-def printable(text: str) -> str:
-    """A name from a model can neither move the cursor nor start a line of its own."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
-
-
-def columns(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-
-
 def some(lines: Sequence[str], most: int = 20) -> list[str]:
-    return [*lines[:most], *[f"  and {len(lines) - most:,} more, which --json lists"] * (len(lines) > most)]
+    return truncated(lines, most, JSON_HINT)
 
 
 def _plain(value: object) -> object:

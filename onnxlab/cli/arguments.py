@@ -1,14 +1,34 @@
 """The commands and their arguments."""
 
-from argparse import ArgumentParser
+import ast
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 from importlib.metadata import version
+from importlib.resources import files
 
 _SOURCE = "a file, or hf://owner/repo/file.onnx"
 _STATUSES = "The exit status is 0 for success, 1 for a failed check, and 2 for bad usage or input."
 
 
-def parser() -> ArgumentParser:
-    about = "See an ONNX model, cast it, and mend what breaks."
+def parse(argv: Sequence[str]) -> Namespace:
+    """A transform's command has hyphens, and also answers to its method's name."""
+    words = [argv[0].replace("_", "-"), *argv[1:]] if argv else []
+    return _parser(words[0] if words else "").parse_args(words)
+
+
+def transform_summaries() -> dict[str, str]:
+    """From the source of `Model`, since importing it would make `onnxlab --help` ten times slower."""
+    module = ast.parse((files("onnxlab") / "model.py").read_bytes())
+    methods = (m for c in module.body if isinstance(c, ast.ClassDef) for m in c.body if isinstance(m, ast.FunctionDef))
+    return {
+        method.name: (ast.get_docstring(method) or "").partition("\n")[0].replace("`", "")
+        for method in methods
+        if method.name[0] != "_" and isinstance(method.returns, ast.Constant) and method.returns.value == "Model"
+    }
+
+
+def _parser(chosen: str) -> ArgumentParser:
+    about = "See an ONNX model, cast it, and fix what breaks."
     top = ArgumentParser(prog="onnxlab", description=about, epilog=_STATUSES)
     top.add_argument("--version", action="version", version=f"onnxlab {version('onnxlab')}")
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -23,7 +43,7 @@ def parser() -> ArgumentParser:
             one.add_argument("--json", action="store_true", help="print one JSON object")
         return one
 
-    about = "Start JupyterLab on a fresh notebook in this folder that explores MODEL, or on the tour."
+    about = "Start JupyterLab on a new notebook in this folder that explores MODEL, or on the tour."
     one = command("open", "open:open_lab", about)
     one.add_argument("model", nargs="?", metavar="MODEL", help=_SOURCE)
     one.add_argument("--inputs", metavar="FILE", help="an .npz file with the model's inputs")
@@ -41,22 +61,19 @@ def parser() -> ArgumentParser:
     command("check", "looking:check", "List what makes a model invalid. Fails if anything does.", "model")
     command("diff", "looking:diff", "List what differs between two models. Fails if more than names do.", "a", "b")
 
-    one = command("cast", "changing:cast", "Make a model compute in another float type, and save it.", "model")
-    _changing(one, ["float16", "bfloat16", "float32", "float64"], must_write=True)
-    one.add_argument("--cast-io", action="store_true", help="give the inputs and outputs the new type too")
-
     about = "Measure how far CANDIDATE is from REFERENCE, and name the cause. Fails if it is over the tolerance."
     one = command("compare", "running:compare", about, "reference", "candidate")
-    _judging(one)
+    _evaluation(one)
     one.add_argument("--reference-device", default="cpu", metavar="DEVICE", help="where REFERENCE runs (default: cpu)")
     _writing(one, "write the report to this .html file")
 
-    about = (
-        "Cast a model, keep in float32 what its accuracy needs, and prove it. Fails, and saves nothing, if it cannot."
-    )
+    about = "Cast a model, keep in float32 what its accuracy needs, and validate it. Saves nothing if that fails."
     one = command("autocast", "changing:autocast", about, "model")
-    _changing(one, ["float16", "bfloat16"], must_write=False)
-    _judging(one)
+    _writing(one, "save the model to this file")
+    one.add_argument("--dtype", choices=["float16", "bfloat16"], default="float16", help="(default: float16)")
+    one.add_argument("--keep", nargs="+", action="extend", default=[], metavar="NODE", help="names, scopes, or globs")
+    one.add_argument("--keep-op", nargs="+", action="extend", default=[], metavar="OP", help="operators, such as Pow")
+    _evaluation(one)
     one.add_argument("--budget", type=float, metavar="SECONDS", help="stop searching after this time")
     one.add_argument("--headroom", type=float, default=2.0, metavar="FACTOR", help="room below overflow (default: 2)")
     one.add_argument("--reference", metavar="MODEL", help="the float original of a quantized MODEL: dequantize layers")
@@ -66,6 +83,14 @@ def parser() -> ArgumentParser:
     one.add_argument("--inputs", metavar="FILE", help="an .npz file with the inputs (default: generated ones)")
     one.add_argument("--repeats", type=int, default=10, metavar="N", help="the number of timed runs (default: 10)")
     _writing(one, "write the table to this .csv file, or a trace to this .json file")
+
+    for method, summary in transform_summaries().items():
+        one = command(name := method.replace("_", "-"), "transforming:transform", summary, "model")
+        _writing(one, "save the model to this file", required=True)
+        if name == chosen:
+            from onnxlab.cli.transforming import add_parameters
+
+            add_parameters(one, method)
     return top
 
 
@@ -79,15 +104,6 @@ def _writing(one: ArgumentParser, what: str, *, required: bool = False) -> None:
     one.add_argument("--force", action="store_true", help="overwrite that file")
 
 
-def _changing(one: ArgumentParser, dtypes: list[str], *, must_write: bool) -> None:
-    _writing(one, "save the model to this file", required=must_write)
-    one.add_argument("--dtype", choices=dtypes, default="float16", help="(default: float16)")
-    one.add_argument("--keep", nargs="+", action="extend", default=[], metavar="NODE", help="names, scopes, or globs")
-    one.add_argument(
-        "--keep-op", nargs="+", action="extend", default=[], metavar="OP", help="operators, such as Resize"
-    )
-
-
 def _running(one: ArgumentParser) -> None:
     one.add_argument(
         "--device", default="cpu", help="cpu, cuda, webgpu or another from `onnxlab devices` (default: cpu)"
@@ -95,7 +111,7 @@ def _running(one: ArgumentParser) -> None:
     one.add_argument("-q", "--quiet", action="store_true", help="show no progress")
 
 
-def _judging(one: ArgumentParser) -> None:
+def _evaluation(one: ArgumentParser) -> None:
     about = ".npz or .npy files with a sample each, or folders of samples (default: a generated one)"
     one.add_argument("--inputs", nargs="+", action="extend", metavar="PATH", help=about)
     one.add_argument("--tolerance", type=float, default=1e-2, metavar="ERROR", help="(default: 1e-2)")

@@ -23,6 +23,6 @@ def copy_course(folder: Path) -> list[Path]:
             shutil.copyfile(source, folder / source.name)
     except OSError as error:
         raise InputError(f"Cannot copy the course to {folder}: {error.strerror}. Name another folder.") from error
-    kept = f" {len(sources) - len(fresh)} that were there stay as they are; delete one to get it afresh."
-    print(f"Copied {len(fresh)} of {len(sources)} notebooks to {folder}.{kept * (fresh != sources)}")
+    kept = f" {len(sources) - len(fresh)} that were there stay as they are; delete one to get a new copy."
+    print(f"Copied {len(fresh)} of {len(sources)} notebooks to {folder}.{'' if fresh == sources else kept}")
     return [folder / source.name for source in sources[1:]]

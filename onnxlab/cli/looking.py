@@ -5,8 +5,9 @@ from collections import Counter
 from dataclasses import asdict
 
 import onnxlab as ol
-from onnxlab.cli.answer import Answer, columns, some
+from onnxlab.cli.answer import JSON_HINT, Answer, some
 from onnxlab.draw.numbers import count
+from onnxlab.draw.terminal import columns
 from onnxlab.graph.elements import dtype_name, shape_text
 from onnxlab.graph.summary import byte_size, bytes_by_dtype, summary
 
@@ -17,10 +18,10 @@ def info(options: Namespace) -> Answer:
     ops = dict(Counter(node.op for node in model.nodes).most_common())
     weights = {dtype_name(dtype): size for dtype, size in bytes_by_dtype(model._ir).most_common()}
     producer = " ".join(filter(None, (model._ir.producer_name, model._ir.producer_version)))
-    lines = [f"{model._ir.graph.name or 'Model'}: {summary(model._ir)}" + f", from {producer}" * bool(producer)]
+    lines = [f"{model._ir.graph.name or 'Model'}: {summary(model._ir)}" + (f", from {producer}" if producer else "")]
     for side, tensors in sides.items():
         lines += [side.title(), *some(columns([(t.name, t._type_name + shape_text(t.shape)) for t in tensors]))]
-    lines += ["Weights", *columns([(dtype, byte_size(size)) for dtype, size in weights.items()])] * bool(weights)
+    lines += ["Weights", *columns([(dtype, byte_size(size)) for dtype, size in weights.items()])] if weights else []
     lines += ["Operators", *some(columns([(op, f"{number:,}") for op, number in ops.items()]))]
     data = {
         "name": model._ir.graph.name or "",
@@ -47,11 +48,8 @@ def check(options: Namespace) -> Answer:
 
 def diff(options: Namespace) -> Answer:
     found = ol.diff(options.a, options.b)
-    lines = [found._summary.capitalize()]
-    for verb, records in found._lists.items():
-        lines += [verb.title(), *some([f"  {r.kind} {r.name}: {r.message}" for r in records])] * bool(records)
     lists = {verb: list(map(asdict, records)) for verb, records in found._lists.items()}
-    return Answer(lines, {"ok": not found, **lists, "renamed": found.renamed}, not found)
+    return Answer(found._lines(JSON_HINT), {"ok": not found, **lists, "renamed": found.renamed}, not found)
 
 
 def devices(options: Namespace) -> int:

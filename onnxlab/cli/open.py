@@ -30,14 +30,17 @@ def shipped_notebooks() -> list[Path]:
 
 
 def start_lab(notebook: Path, options: Namespace) -> int:
-    port = options.port
     print("Starting JupyterLab; Ctrl-C stops it.", flush=True)
     from jupyterlab.labapp import LabApp
 
     arguments = ["--ip=127.0.0.1", f"--ServerApp.root_dir={notebook.parent}"]
     arguments += [f"--LabApp.default_url=/lab/tree/{quote(notebook.name)}"]
-    arguments += [f"--port={port}"] * (port is not None) + ["--no-browser"] * options.no_browser
-    arguments += ["--allow-root"] * (hasattr(os, "geteuid") and os.geteuid() == 0)  # As in most containers.
+    if options.port is not None:
+        arguments.append(f"--port={options.port}")
+    if options.no_browser:
+        arguments.append("--no-browser")
+    if hasattr(os, "geteuid") and os.geteuid() == 0:  # As in most containers.
+        arguments.append("--allow-root")
     LabApp.launch_instance(arguments)  # type: ignore[no-untyped-call]
     return 0
 
@@ -67,7 +70,7 @@ def write_notebook(source: str | None, inputs: str | None) -> Path:
 
 
 def _write_fresh(stem: str, text: str) -> Path:
-    paths = (Path.cwd() / f"{stem}{f'-{number}' * (number > 1)}.ipynb" for number in itertools.count(1))
+    paths = (Path.cwd() / (f"{stem}-{n}.ipynb" if n > 1 else f"{stem}.ipynb") for n in itertools.count(1))
     path = next(path for path in paths if not os.path.lexists(path))
     with path.open("x", encoding="utf-8") as file:
         file.write(text)

@@ -8,7 +8,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from onnxlab.cli.answer import printable
+from onnxlab.draw.terminal import printable
 from onnxlab.errors import InputError, suggestion
 from onnxlab.fixing import metrics
 from onnxlab.model import Model
@@ -34,24 +34,24 @@ def destination(options: Namespace, *suffixes: str) -> Path | None:
     return path
 
 
-def kept(options: Namespace, model: Model) -> list[str]:
-    """A pattern that matches nothing is a mistake, which would leave a node unprotected."""
+def matching_nodes(model: Model, patterns: list[str], operators: list[str]) -> list[str]:
+    """A pattern that matches nothing is a mistake, so it is refused."""
     names: list[str] = []
     known, ops = {node.name for node in model.nodes}, {node.op for node in model.nodes}
-    for pattern in options.keep:
+    for pattern in patterns:
         matching = model.select(name=pattern) or model.select(scope=pattern.removesuffix("/*") or pattern)
         found = [pattern] if pattern in known else [node.name for node in matching]
         if not found:
             raise InputError(f"No node's name or scope matches {pattern!r}.{suggestion(pattern, sorted(known))}")
         names += found
-    for op in options.keep_op:
+    for op in operators:
         if op not in ops:
             raise InputError(f"The model has no {op!r} node.{suggestion(op, sorted(ops))}")
         names += [node.name for node in model.select(op=op)]
     return names
 
 
-def judging(options: Namespace) -> dict[str, Any]:
+def evaluation_arguments(options: Namespace) -> dict[str, Any]:
     """The arguments that `compare` and `autocast` share."""
     return {
         "inputs": None if options.inputs is None else [file for path in options.inputs for file in files_of(path)],

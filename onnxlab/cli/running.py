@@ -4,15 +4,16 @@ from argparse import Namespace
 from dataclasses import asdict
 
 import onnxlab as ol
-from onnxlab.cli.answer import Answer, columns, some
-from onnxlab.cli.options import destination, judging, progress
+from onnxlab.cli.answer import Answer, some
+from onnxlab.cli.options import destination, evaluation_arguments, progress
 from onnxlab.draw.numbers import amount, duration, error_text
+from onnxlab.draw.terminal import columns
 
 
 def compare(options: Namespace) -> Answer:
     path = destination(options, ".html", ".htm")
     report = ol.compare(
-        options.reference, options.candidate, reference_device=options.reference_device, **judging(options)
+        options.reference, options.candidate, reference_device=options.reference_device, **evaluation_arguments(options)
     )
     lines = [verdict(report.error, report.tolerance), *some([f"  {culprit}" for culprit in report.culprits])]
     lines += [*some([f"  Risk: {risk}" for risk in report.risks], 5), *report.notes]

@@ -13,7 +13,7 @@ from onnxlab.runtime.progress import Progress
 from onnxlab.widgets.conditions import Conditions
 from onnxlab.widgets.controls import button, row
 from onnxlab.widgets.findings import diff_list, problem_cards
-from onnxlab.widgets.forms import resize_form, transform_form
+from onnxlab.widgets.forms import Forms
 from onnxlab.widgets.history import History, Version
 from onnxlab.widgets.history_list import history_list
 from onnxlab.widgets.jobs import Jobs, Parts
@@ -114,15 +114,15 @@ class Actions:
         self._panel.show("History", *rows)
 
     def resize(self) -> None:
-        self._panel.show("Resize", *resize_form(lambda: list(self._screen.selection), self.change))
+        self._panel.show("Resize", *self._forms().resize_menu())
 
     def more(self) -> None:
-        self._panel.show(
-            "Transform",
-            *transform_form(
-                self._history.current.model, lambda: list(self._screen.selection), self.change, self._drafts
-            ),
-        )
+        self._panel.show("Transform", *self._forms().more_menu())
+
+    def _forms(self) -> Forms:
+        history = self._history
+        reference = history.reference if history.is_quantized_twin else None
+        return Forms(history.current.model, reference, lambda: list(self._screen.selection), self.change, self._drafts)
 
     def problems(self) -> None:
         if not self._jobs.busy:

@@ -1,7 +1,9 @@
-"""The forms for the transforms that have no button of their own. Each reads the selection when it is sent."""
+"""The forms of the transforms, built from their declarations. Each reads the selection when it is sent."""
 
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
 
 import ipywidgets as w
 
@@ -9,88 +11,137 @@ from onnxlab.draw.markup import aside, heading, page
 from onnxlab.graph.elements import Node, shape_text
 from onnxlab.infer.schemas import opset_of
 from onnxlab.model import Model
-from onnxlab.transforms.opset import NEWEST, OLDEST
+from onnxlab.transforms.contract import Parameter, Transform, parse_literal, transforms_of
 from onnxlab.transforms.resizes import RESIZE_OPS
-from onnxlab.transforms.set_resize_mode import CONVENTIONS, MODES
 from onnxlab.widgets.controls import WIDE, button, row, text
 from onnxlab.widgets.steps import Step
 
-Selected = Callable[[], Sequence[Node]]
-Send = Callable[[Step], None]
-
+_RESIZE_MENU = ("convert_resize", "cast_resize_io", "set_resize_mode")
+_OWN_BUTTONS = ("cast", "rename", "set_attribute", "bypass", "expose")
+_LABELS = {
+    "cast_resize_io": "In float32",
+    "set_resize_mode": "Set mode",
+    "set_input_shapes": "Set shapes",
+    "edit": "Run edit",
+}
+"""For the buttons that are not named after their transform."""
 _UNCHANGED = "as it is"
+
+
+class Forms:
+    """The forms for one version of a model.
+
+    `reference` is the float original of a quantized model, if there is one. `drafts` keeps typed code from one
+    showing to the next, since a failure takes the form's place.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        reference: Model | None,
+        selected: Callable[[], Sequence[Node]],
+        send: Callable[[Step], None],
+        drafts: dict[str, str],
+    ) -> None:
+        self._model, self._reference, self._selected = model, reference, selected
+        self._send, self._drafts = send, drafts
+
+    def resize_menu(self) -> list[w.Widget]:
+        same, widen, other = (self.form(transforms_of(Model)[name]) for name in _RESIZE_MENU)
+        return [
+            _caption("Same values", "For the selected Resizes, or all. float32 is for all."),
+            row(*same, *widen),
+            _caption("Other values", "This changes what the model computes. You will see both results."),
+            *other,
+        ]
+
+    def more_menu(self) -> list[w.Widget]:
+        """Every transform that has no other place. Those that are only a button share the first row."""
+        rest = (each for name, each in transforms_of(Model).items() if name not in (*_RESIZE_MENU, *_OWN_BUTTONS))
+        forms = [(each, self.form(each)) for each in rest]
+        parts = [row(*(form[0] for _, form in forms if len(form) == 1))]
+        for transform, form in forms:
+            if len(form) > 1:
+                parts += [_caption(_title(transform.name), transform.summary), *form]
+        return parts
+
+    def form(self, transform: Transform) -> list[w.Widget]:
+        """A row for each field, and then the button. A single choice between two is two buttons."""
+        asked = [parameter for parameter in transform.parameters if parameter.kind not in ("nodes", "model")]
+        if len(asked) == 1 and len(asked[0].choices) == 2:
+            name = asked[0].name
+            presses = {choice: partial(self._press, transform, {name: choice}) for choice in asked[0].choices}
+            return [row(*(button(_title(f"{name} {c}"), transform.summary, press) for c, press in presses.items()))]
+        fields = {parameter.name: self._field(transform, parameter) for parameter in asked}
+
+        def press() -> None:
+            self._press(transform, {name: read() for name, (_, read) in fields.items()})
+
+        go = button(_LABELS.get(transform.name) or _title(transform.name), transform.summary, press)
+        return [*(part for rows, _ in fields.values() for part in rows), row(go)]
+
+    def _field(self, transform: Transform, parameter: Parameter) -> tuple[list[w.Widget], Callable[[], Any]]:
+        """Its rows, and a function that reads its value. `None` leaves the parameter out."""
+        if parameter.kind == "shapes":
+            return self._shape_fields()
+        if parameter.kind == "function":
+            return self._code_field(transform.name)
+        look = {"description": parameter.name, "tooltip": parameter.help, "layout": WIDE}
+        if parameter.choices:
+            is_optional = parameter.default is None and not parameter.required
+            options = [_UNCHANGED, *parameter.choices] if is_optional else parameter.choices
+            start = opset_of(self._model._ir.opset_imports) if transform.name == "to_opset" else parameter.default
+            choice = w.Dropdown(options=options, value=start if start in options else options[0], **look)
+            return [row(choice)], lambda: None if choice.value == _UNCHANGED else choice.value
+        if parameter.kind in ("flag", "integer", "number"):
+            widget = {"flag": w.Checkbox, "integer": w.IntText, "number": w.FloatText}[parameter.kind]
+            field = widget(**look) if parameter.default is None else widget(value=parameter.default, **look)
+            return [row(field)], lambda: field.value
+        typed = w.Text("" if parameter.default is None else str(parameter.default), **look)
+        return [row(typed)], lambda: (parse_literal if parameter.kind == "literal" else str.strip)(typed.value)
+
+    def _shape_fields(self) -> tuple[list[w.Widget], Callable[[], Any]]:
+        declared = {t.name: shape_text(t._declared_shape).strip("[]").replace(",", ", ") for t in self._model.inputs}
+        fields = {name: w.Text(shape, layout=WIDE) for name, shape in declared.items()}
+        rows = [row(text(page(name)), field) for name, field in fields.items()]
+        rows.append(text(page(aside("Numbers, names such as N, or ? for unknown."))))
+        return rows, lambda: {name: field.value for name, field in fields.items() if field.value != declared[name]}
+
+    def _code_field(self, key: str) -> tuple[list[w.Widget], Callable[[], Any]]:
+        body = w.Textarea(self._drafts.get(key, ""), continuous_update=False, rows=3, layout=WIDE)
+        body.placeholder = "graph.nodes[-1].op = 'Tanh'"
+        body.add_class("onnxlab-source").observe(lambda change: self._drafts.update({key: change.new}), "value")
+
+        def read() -> str:
+            return "def edit(graph):\n" + textwrap.indent(textwrap.dedent(body.value).strip() or "pass", "    ")
+
+        return [row(body)], read
+
+    def _press(self, transform: Transform, values: Mapping[str, Any]) -> None:
+        chosen = self._selected()
+        if transform.name in _RESIZE_MENU:
+            chosen = [node for node in chosen if node.op in RESIZE_OPS] or chosen
+        arguments: list[Any] = []
+        options: dict[str, Any] = {}
+        special: dict[str, Any] = {}
+        for index, parameter in enumerate(transform.parameters):
+            value = values.get(parameter.name)
+            if parameter.name == "nodes" and (chosen or parameter.required):
+                value = tuple(node.name for node in chosen)
+            if parameter.kind == "function":
+                special["source"] = value
+            elif parameter.kind == "model":
+                special["reference"] = self._reference
+            elif parameter.required and parameter.kind != "nodes" and index == len(arguments):
+                arguments.append(value)
+            elif value is not None or parameter.required:
+                options[parameter.name] = value
+        self._send(Step(transform.name, tuple(arguments), options, **special))
+
+
+def _title(name: str) -> str:
+    return name.replace("_", " ").capitalize()
 
 
 def _caption(title: str, note: str) -> w.HTML:
     return text(page(heading(title), aside(note)))
-
-
-def resize_form(selected: Selected, send: Send) -> list[w.Widget]:
-    def step(method: str, **options: str | None) -> None:
-        chosen = [node for node in selected() if node.op in RESIZE_OPS] or selected()
-        nodes = {"nodes": tuple(node.name for node in chosen)} if chosen else {}
-        send(Step(method, (), {**nodes, **{key: value for key, value in options.items() if value != _UNCHANGED}}))
-
-    mode = w.Dropdown(options=[_UNCHANGED, *MODES], description="mode", layout=WIDE)
-    coordinates = w.Dropdown(options=[_UNCHANGED, *CONVENTIONS], description="coordinates", layout=WIDE)
-    return [
-        _caption("Same values", "For the selected Resizes, or all. float32 is for all."),
-        row(
-            button("To sizes", "Give the output's shape as sizes", lambda: step("convert_resize", to="sizes")),
-            button("To scales", "Give the output's shape as scales", lambda: step("convert_resize", to="scales")),
-            button("In float32", "Run every Resize in float32", lambda: send(Step("cast_resize_io"))),
-        ),
-        _caption(
-            "Other values", "This changes what the model computes. You will see both results, and their difference."
-        ),
-        row(mode),
-        row(coordinates),
-        row(
-            button(
-                "Set mode",
-                "Resize in this way",
-                lambda: step("set_resize_mode", mode=mode.value, coordinates=coordinates.value),
-            )
-        ),
-    ]
-
-
-def transform_form(model: Model, selected: Selected, send: Send, drafts: dict[str, str]) -> list[w.Widget]:
-    """`drafts` keeps typed code from one showing to the next, since a failure takes the form's place."""
-    present = min(max(opset_of(model._ir.opset_imports), OLDEST), NEWEST)
-    opset = w.Dropdown(options=range(OLDEST, NEWEST + 1), value=present, layout={"width": "auto"})
-    declared = {
-        tensor.name: shape_text(tensor._declared_shape).strip("[]").replace(",", ", ") for tensor in model.inputs
-    }
-    fields = {name: w.Text(shape, layout=WIDE) for name, shape in declared.items()}
-    body = w.Textarea(
-        drafts.get("edit", ""), continuous_update=False, placeholder="graph.nodes[-1].op = 'Tanh'", rows=3, layout=WIDE
-    ).add_class("onnxlab-source")
-
-    body.observe(lambda change: drafts.update(edit=change.new), "value")
-
-    def set_shapes() -> None:
-        send(Step("set_input_shapes", ({name: f.value for name, f in fields.items() if f.value != declared[name]},)))
-
-    return [
-        row(
-            button("Simplify", "Fold constants, and drop repeated and unused nodes", lambda: send(Step("simplify"))),
-            button(
-                "Extract",
-                "Keep only the selected nodes, as a model that runs",
-                lambda: send(Step("extract", (), {"nodes": tuple(node.name for node in selected())})),
-            ),
-            opset,
-            button("To opset", "Convert to the opset in the list", lambda: send(Step("to_opset", (opset.value,)))),
-        ),
-        _caption("Input shapes", "Numbers, names such as N, or ? for unknown."),
-        *(row(text(page(name)), field) for name, field in fields.items()),
-        row(button("Set shapes", "Give the inputs these shapes", set_shapes)),
-        _caption("Edit", "Python that changes graph, a GraphSurgeon graph."),
-        row(body),
-        row(button("Run edit", "Run this code on the model", lambda: send(Step("edit", source=_function(body.value))))),
-    ]
-
-
-def _function(body: str) -> str:
-    return "def edit(graph):\n" + textwrap.indent(textwrap.dedent(body).strip() or "pass", "    ")

@@ -1,6 +1,5 @@
 """The buttons that change the one selected node or tensor, and their forms."""
 
-import ast
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -10,6 +9,7 @@ import ipywidgets as w
 from onnxlab.draw.markup import aside, page
 from onnxlab.graph.elements import Node
 from onnxlab.model import Model
+from onnxlab.transforms.contract import parse_literal, transforms_of
 from onnxlab.widgets.controls import FIRST, WIDE, button, on_enter, row, text
 from onnxlab.widgets.jobs import Parts
 from onnxlab.widgets.operator_docs import attribute_docs, schema_of
@@ -28,10 +28,11 @@ class NodeButtons:
         self._node: Node | None = None
         self._tensors: list[str] = []
         self._is_asking = False
-        self._rename = button("Rename", "Give it another name", self._ask_name)
-        self._attribute = button("Attribute", "Set or remove an attribute", self._ask_attribute)
-        self._bypass = button("Bypass", "Remove the node, and pass its input on", self._press_bypass)
-        self._expose = button("Expose", "Make the tensor an output of the model", self._press_expose)
+        tips = {name: transform.summary for name, transform in transforms_of(Model).items()}
+        self._rename = button("Rename", tips["rename"], self._ask_name)
+        self._attribute = button("Attribute", tips["set_attribute"], self._ask_attribute)
+        self._bypass = button("Bypass", tips["bypass"], self._press_bypass)
+        self._expose = button("Expose", tips["expose"], self._press_expose)
         self.widget = row(self._rename, self._attribute, self._bypass, self._expose).add_class("onnxlab-edits")
 
     def offer(self, model: Model, node: Node | None, tensor: str | None, *, busy: bool) -> None:
@@ -95,7 +96,7 @@ def _attribute_form(node: Node, docs: Docs | None, send: Send, tried: tuple[str,
 
     def press() -> None:
         again = partial(_attribute_form, node, docs, send, (choice.value, field.value))
-        send(Step("set_attribute", (node.name, choice.value.strip(), _parsed(field.value))), again)
+        send(Step("set_attribute", (node.name, choice.value.strip(), parse_literal(field.value))), again)
 
     choice.observe(fill, "value")
     fill()
@@ -106,16 +107,7 @@ def _attribute_form(node: Node, docs: Docs | None, send: Send, tried: tuple[str,
 
 
 def _typed(value: Any) -> str:
-    """What `_parsed` would take for `value`. A subgraph or a large tensor cannot be typed, and shows as dots."""
+    """What `parse_literal` would take for `value`. A subgraph or a large tensor cannot be typed, and shows as dots."""
     if isinstance(value, tuple) or getattr(value, "size", 0) > 64:
         return "..."
     return "" if value is None else repr(value.tolist() if hasattr(value, "tolist") else value)
-
-
-def _parsed(typed: str) -> Any:
-    """A Python literal, such as `1, 2` or `'linear'`; else the text itself, so that a word needs no quotes."""
-    try:
-        value = ast.literal_eval(typed.strip() or "None")
-    except (ValueError, SyntaxError):
-        return typed.strip()
-    return list(value) if isinstance(value, tuple) else value

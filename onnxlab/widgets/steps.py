@@ -67,7 +67,7 @@ class Step:
             return repr(list(value) if isinstance(value, tuple) else value)
 
         parts = [*map(repr, self.arguments), *(f"{key}={literal(value)}" for key, value in self.options.items())]
-        extra = ["reference=reference"] * (self.reference is not None)
+        extra = [] if self.reference is None else ["reference=reference"]
         if len(call := f"model = model.{self.method}({', '.join(parts + extra)})") <= _LINE:
             return [call]
         lines = [f"{argument!r}," for argument in self.arguments]
@@ -85,6 +85,6 @@ def source_code(steps: Sequence[Step], start: Model | None) -> str:
     if other is not None and other._origin is not None:
         head, body = ["import onnxlab as ol", "", "", *head], [f"{name} = ol.load({other._origin!r})"]
     elif other is not None:
-        head, body = ["def rebuild(model, reference):"], ["model = reference"] * (start is not None)
+        head, body = ["def rebuild(model, reference):"], [] if start is None else ["model = reference"]
     body += [line for step in steps for line in step.lines()]
     return "\n".join([*head, *(f"    {line}" for line in (*body, "return model")), ""])

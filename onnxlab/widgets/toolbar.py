@@ -4,7 +4,7 @@ import ipywidgets as w
 
 from onnxlab.draw.numbers import count
 from onnxlab.graph.selection import Selection
-from onnxlab.model import Model
+from onnxlab.model import FLOAT_TYPES, Model
 from onnxlab.transforms.resizes import RESIZE_OPS
 from onnxlab.widgets.actions import Actions
 from onnxlab.widgets.autocasting import Autocasts
@@ -19,9 +19,7 @@ class Toolbar:
     def __init__(self, commands: Actions, checks: Checks, autocasts: Autocasts, runs: Runs) -> None:
         self._commands, self._autocasts = commands, autocasts
         self._chosen: tuple[str, ...] = ()
-        self._dtype = w.Dropdown(
-            options=[*NARROW, "float32", "float64"], tooltip="The type to cast to", layout={"width": "auto"}
-        )
+        self._dtype = w.Dropdown(options=FLOAT_TYPES, tooltip="The type to cast to", layout={"width": "auto"})
         self._dtype.observe(lambda _: self._name_cast(), "value")
         self._cast = button("", "Cast the selected nodes or, with none selected, all", self._press_cast, "primary")
         self._cast.layout.min_width = "164px"  # Its text follows the selection, and must not move the others.
@@ -40,7 +38,7 @@ class Toolbar:
                 self._dtype,
                 self._cast,
                 self._resize,
-                button("More…", "Opset, input shapes, extract, simplify, edit", commands.more),
+                button("More…", "The other transforms, such as opset, input shapes and edit", commands.more),
                 preview,
             ),
             row(
@@ -76,7 +74,7 @@ class Toolbar:
             control.disabled = busy or not possible.get(control, True)
 
     def _name_cast(self) -> None:
-        what = f" {count(len(self._chosen), 'node')}" * bool(self._chosen)
+        what = f" {count(len(self._chosen), 'node')}" if self._chosen else ""
         self._cast.description = f"Cast{what} to {self._dtype.value}"
 
     def _press_cast(self) -> None:

@@ -22,16 +22,6 @@ def files(tmp_path, monkeypatch, block):
     np.savez("in.npz", **block.inputs)
 
 
-@pytest.fixture
-def run(capsys):
-    def run(line):
-        status, printed = main(line.split()), capsys.readouterr()
-        strict = {"parse_constant": lambda name: pytest.fail(f"{name} is no JSON")}
-        return status, json.loads(printed.out, **strict) if "--json" in line else printed.out, printed.err
-
-    return run
-
-
 def test_info(run):
     proto = onnx.load("model.onnx")
     status, data, _ = run("info model.onnx --json")
