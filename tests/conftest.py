@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 import onnxlab as ol
+from onnxlab.runtime import runner
 from tests.support.models import parse
 from tests.support.needs import missing
 from tests.support.real import published
@@ -37,3 +38,9 @@ def webgpu():
     except ol.DeviceError as error:
         missing(str(error))
     return "webgpu"
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    """Sessions live in the test's process, where it can watch and replace ONNX Runtime."""
+    monkeypatch.setattr(runner, "WorkerRunner", runner.LocalRunner)

@@ -66,7 +66,7 @@ def autocast(
     with reporting(progress) as show:
         effort = Effort(deadline, show)
         effort.show(0.0, "Loading the model")
-        judge = Judge(original._ir, inputs, CPU, tolerance, metric)
+        judge = Judge(original._ir, inputs, CPU, tolerance, metric, deadline=deadline)
         recipe: Recipe
         if reference is None:
             recipe = Casting(model, target, headroom, judge, effort)
@@ -75,8 +75,8 @@ def autocast(
             recipe = Dequantizing(model, original, judge, effort)
             pinned = frozenset(recipe.own_names(pinned or ())).intersection(recipe.names)
         search = Search(recipe, judge, where, pinned or frozenset(), effort)
-        proof = search.run()
-        return report(search, proof)
+        with judge.loop_limit.applied():
+            return report(search, search.run())
 
 
 def _at_least(least: float, name: str, value: float) -> float:

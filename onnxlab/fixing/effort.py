@@ -1,17 +1,12 @@
 """How much work the search has done, and whether it may go on."""
 
-import time
-
 from onnxlab.runtime.progress import Progress
+from onnxlab.runtime.stopping import Stopper
 
 _SECONDS = 45
 _TRIALS = (30, 600)
 _PER_FLOP = 1.2e-11
 _SAMPLES, _SAMPLES_SECONDS = 4, 0.5
-
-
-class OutOfTimeError(Exception):
-    pass
 
 
 def affordable_samples(flops: float) -> int:
@@ -23,7 +18,7 @@ class Effort:
     """Counts work in seconds of a nominal machine, so that a search takes the same steps on a slow one."""
 
     def __init__(self, deadline: float, progress: Progress) -> None:
-        self._deadline, self._progress = deadline, progress
+        self.stopper, self._progress = Stopper(deadline), progress
         self._seconds, self._trials = 0.0, 0
         self._shown = 0.0, ""
 
@@ -56,5 +51,4 @@ class Effort:
         self._progress(*self._shown)
 
     def check(self) -> None:
-        if time.monotonic() >= self._deadline:
-            raise OutOfTimeError
+        self.stopper.check()

@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ from onnxlab.graph.walk import all_nodes, constant_of, is_op, name_of, read_valu
 from onnxlab.infer.dtypes import ValueTypes, infer_types
 from onnxlab.infer.type_text import is_tensor, to_ir
 from onnxlab.precision.judge import Judge
+from onnxlab.runtime.config import PARTIAL
 from onnxlab.runtime.devices import CPU
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.session import Session, Values
@@ -30,7 +31,8 @@ _NODES = 100
 _WEIGHTS = 2**21
 _PIECES = 64  # For each of those two limits, which grow for a larger model.
 _SESSIONS = 3
-_THREADS = 4
+# Each session has a pool of threads of its own, and there can be a few hundred.
+_CONFIG = replace(PARTIAL, threads=4 if (os.cpu_count() or 1) > 4 else 0)
 
 
 STEPS = ("Ceil", "Floor", "Round")
@@ -101,9 +103,7 @@ class Pieces:
                     )
                     program = Program(piece.model, CPU, comparable=True)
                     names = [name_of(value) for value in made if is_tensor(program.types.get(name_of(value)))]
-                    session = program.session(
-                        dict.fromkeys([*piece.outputs, *names]), optimize=False, configure=_few_threads
-                    )
+                    session = program.session(dict.fromkeys([*piece.outputs, *names]), _CONFIG)
                     if len(samples) > 1:
                         sessions[piece] = session
                 see(sample, values := session.run(live))
@@ -156,9 +156,7 @@ class Pieces:
             if edit is not None and places:
                 edit(model := working_copy(model, RunError), places)
             self._effort.loaded(len(piece.nodes), piece.weights)
-            session = Program(model, CPU, comparable=True).session(
-                piece.outputs, optimize=False, configure=_few_threads
-            )
+            session = Program(model, CPU, comparable=True).session(piece.outputs, _CONFIG)
         piece.sessions[key] = session
         if len(piece.sessions) > _SESSIONS:
             del piece.sessions[next(other for other in piece.sessions if other is not None)]
@@ -167,12 +165,6 @@ class Pieces:
 
 class _FailedRunError(Exception):
     pass
-
-
-def _few_threads(options: Any) -> None:
-    """Each session has a pool of its own, and there can be a few hundred."""
-    if (os.cpu_count() or 1) > _THREADS:
-        options.intra_op_num_threads = _THREADS
 
 
 def _cut(graph: ir.Graph, types: ValueTypes) -> Iterator[list[ir.Node]]:

@@ -13,18 +13,17 @@ from onnxlab.draw.numbers import count, duration, error_text, percent
 from onnxlab.errors import InputError
 from onnxlab.fixing.casting import Casting
 from onnxlab.fixing.dequantizing import Dequantizing
-from onnxlab.fixing.effort import OutOfTimeError
 from onnxlab.fixing.proof import Proof, prove
 from onnxlab.fixing.reasons import reasons
 from onnxlab.fixing.search import Search
 from onnxlab.graph.walk import all_nodes, is_op
 from onnxlab.model import Model
-from onnxlab.precision.caveats import UNLOADABLE, caveats
-from onnxlab.runtime.crash import CRASH_NOTE, crashes_on_loading
+from onnxlab.precision.caveats import CRASH_NOTE, UNLOADABLE, caveats
 from onnxlab.runtime.failures import frees_sessions
 from onnxlab.runtime.generate import GENERATED_NOTE
 from onnxlab.runtime.profiling.measure import profile
 from onnxlab.runtime.profiling.result import Profile
+from onnxlab.runtime.stopping import OutOfTimeError
 from onnxlab.transforms.dequantize.forms import is_quantized
 
 if TYPE_CHECKING:
@@ -32,7 +31,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _REPEATS = 5
-_LARGE = 200
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -139,9 +137,6 @@ def report(search: Search, proof: Proof) -> Fix:
     limits = list(caveats(judge, proof.worst(), proof.model._ir, proof.program))
     judge.release()
     error = proof.error
-    # A process of its own would take longer than the whole search of a small model.
-    is_large = len(proof.model.nodes) > _LARGE and recipe.precision == "float16"
-    limits += [CRASH_NOTE] * (is_large and CRASH_NOTE not in limits and crashes_on_loading(proof.model._ir))
     if any(note.startswith((UNLOADABLE, CRASH_NOTE)) for note in limits):
         notes.append(f"Its error would be {error_text(error)}, but a model that does not load is not proven.")
         error = math.inf

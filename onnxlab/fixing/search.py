@@ -6,7 +6,7 @@ from itertools import chain
 
 from onnxlab.draw.numbers import count
 from onnxlab.errors import RunError
-from onnxlab.fixing.effort import Effort, OutOfTimeError, affordable_samples
+from onnxlab.fixing.effort import Effort, affordable_samples
 from onnxlab.fixing.frontier import Frontier, members
 from onnxlab.fixing.proof import Proof
 from onnxlab.fixing.recipe import Recipe
@@ -17,6 +17,7 @@ from onnxlab.precision.diagnose import diagnose
 from onnxlab.precision.findings import Culprit
 from onnxlab.precision.judge import Judge
 from onnxlab.runtime.devices import Device
+from onnxlab.runtime.stopping import OutOfTimeError
 
 _ROUNDS = 5
 _HELD_OUT = 4
@@ -52,7 +53,8 @@ class Search:
 
     def run(self) -> Proof:
         try:
-            self._explore()
+            with self._effort.stopper.watching():
+                self._explore()
         except (OutOfTimeError, KeyboardInterrupt) as stop:
             self.stopped = stop.with_traceback(None)
         finally:

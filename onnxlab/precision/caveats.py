@@ -9,23 +9,29 @@ from onnxlab.errors import RunError
 from onnxlab.infer.type_text import LOW
 from onnxlab.precision.judge import Judge
 from onnxlab.precision.measure import is_float
-from onnxlab.runtime.crash import CRASH_NOTE, crashes_plain_runtime
+from onnxlab.runtime.config import Config
+from onnxlab.runtime.failures import CrashError
 from onnxlab.runtime.generate import GENERATED_NOTE
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.run import ran_on
 
 UNLOADABLE = "It ran only with its rounding spelled out."
+CRASH_NOTE = (
+    "Plain ONNX Runtime crashes while it optimizes this model for the CPU. "
+    "Load it there with graph_optimization_level set to ORT_ENABLE_EXTENDED."
+)
 
 
 def caveats(judge: Judge, sample: int, model: ir.Model, program: Program) -> Iterator[str]:
     """Notes on the comparison of `model`, which ran as `program`, with the judge's reference."""
     if program.emulated and program.dtypes & LOW == {ir.DataType.FLOAT16}:
         try:
-            Program(model, program.device, faithful=False, comparable=True).session(judge.outputs)
+            plain = Program(model, program.device, faithful=False, comparable=True)
+            plain.session(judge.outputs, Config(widens_float16=True))
+        except CrashError:
+            yield CRASH_NOTE
         except RunError as error:
             yield f"{UNLOADABLE} As it is, {error}"
-        if crashes_plain_runtime(model):
-            yield CRASH_NOTE
     elif program.emulated:
         try:
             Program(model, program.device, faithful=False, comparable=True).session(judge.outputs)

@@ -1,7 +1,7 @@
 """Compare two versions of a model."""
 
 from concurrent.futures import Executor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import onnx_ir as ir
 
@@ -62,11 +62,12 @@ def compare(
         )
     reference, candidate = load(reference), load(candidate)
     target, model = find_device(device), drawing_like(reference._ir, candidate._ir)
-    with reporting(progress) as report:
+    with reporting(progress) as report, ExitStack() as stack:
         report(0.0, "Loading both models")
         judge = Judge(
             reference._ir, inputs, find_device(reference_device), tolerance, metric, optimizer=reference_optimize
         )
+        stack.enter_context(judge.loop_limit.applied())
         program = Program(model, target, comparable=True, optimizer=optimize)
         verdict = judge.verdict(model, program, stage(report, 0.05, 0.15, "Running both models"), executor)
         limits = list(caveats(judge, verdict.sample, model, program))

@@ -22,6 +22,7 @@ from onnxlab.runtime.devices import Device
 from onnxlab.runtime.failures import OutOfMemoryError
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.session import Session, Values, size_of
+from onnxlab.runtime.stopping import LoopLimit
 
 Metric = Callable[[Mapping[str, Any], Mapping[str, Any]], float]
 """Takes the reference's outputs and the candidate's, by name. Lower is better."""
@@ -50,6 +51,7 @@ class Judge:
         metric: Metric | None,
         *,
         optimizer: bool = True,
+        deadline: float = math.inf,
     ) -> None:
         if isinstance(tolerance, bool) or not isinstance(tolerance, int | float | np.floating) or math.isnan(tolerance):
             raise InputError(f"`tolerance` is {tolerance!r}, and must be a number such as 1e-2.")
@@ -64,12 +66,19 @@ class Judge:
         pieces = [name_of(piece) for value in model.graph.outputs for piece in _pieces(value)]
         self.wanted = list(dict.fromkeys([*self.outputs, *pieces]))
         """The outputs, and the tensors that they are put together from."""
-        self.samples = Samples(model, inputs, self._session.run)
+        self.loop_limit = LoopLimit(deadline)
+        """Apply it to all runs that judge a candidate."""
+        self.samples = Samples(model, inputs, self._run)
         self._remembered: dict[int, Values] = {}
 
     @cached_property
     def _session(self) -> Session:
         return self.program.session(self.wanted)
+
+    def _run(self, feeds: Values) -> Values:
+        session = self._session
+        with self.loop_limit.measuring():
+            return session.run(feeds)
 
     def release(self) -> None:
         """Free the reference's session, which holds a copy of the weights, until it is needed again."""
@@ -85,7 +94,7 @@ class Judge:
     def expected(self, index: int) -> Values:
         if index in self._remembered:
             return self._remembered[index]
-        values = self._session.run(self.samples[index])
+        values = self._run(self.samples[index])
         if len(self.samples) == 1 or size_of(values) * len(self.samples) < _REMEMBERED_BYTES:
             self._remembered[index] = values
         return values

@@ -11,6 +11,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from contextvars import copy_context
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
@@ -28,6 +29,7 @@ from onnxlab.runtime.inputs import prepare
 from onnxlab.runtime.kept import keep
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.session import Session, Values, size_of
+from onnxlab.runtime.stopping import LoopLimit
 
 Outcome = tuple[Values, Values | RunError]
 """What the reference gives for a sample, and what the candidate gives or fails with."""
@@ -56,7 +58,10 @@ class _Sessions:
         self._expect, self._try = (side.program.session(side.outputs) for side in (reference, candidate))
 
     def run(self, feeds: Values) -> Outcome:
-        return self._expect.run(feeds), attempt(self._model, self._try, feeds)
+        with (limit := LoopLimit()).measuring():
+            expected = self._expect.run(feeds)
+        with limit.applied():
+            return expected, attempt(self._model, self._try, feeds)
 
 
 @dataclass(frozen=True)
@@ -107,7 +112,7 @@ def outcomes(
     """For each sample, in the order in which they end, its position and its outcome."""
     if isinstance(executor, ThreadPoolExecutor):
         sessions = _Sessions(reference, candidate)
-        yield from _stream(lambda feeds, _: executor.submit(sessions.run, feeds), samples)
+        yield from _stream(lambda feeds, _: executor.submit(copy_context().run, sessions.run, feeds), samples)
         return
     with tempfile.TemporaryDirectory(prefix="onnxlab-", ignore_cleanup_errors=True) as folder:
         for index, side in enumerate((reference, candidate)):

@@ -1,5 +1,6 @@
 """Devices by name. A device that is missing is an error, never a quiet run on the CPU."""
 
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -11,8 +12,12 @@ import onnx
 
 from onnxlab.errors import DeviceError, suggestion
 from onnxlab.runtime import packages, providers
+from onnxlab.runtime.backend import Loaded
+from onnxlab.runtime.config import PRODUCTION, Target
 from onnxlab.runtime.messages import plain
 from onnxlab.runtime.providers import CPU_PROVIDER, CUDA_PROVIDER, NVIDIA, short_name
+from onnxlab.runtime.runner import open_runner
+from onnxlab.runtime.worker.client import BackendError, WorkerEndedError
 
 DeviceSpec: TypeAlias = str | tuple[str, Mapping[str, Any]]
 """A name such as `"cuda:1"` or `"CoreMLExecutionProvider"`, or a pair of one and its provider's options."""
@@ -42,36 +47,23 @@ class Device:
     def is_cpu(self) -> bool:
         return self.provider == CPU_PROVIDER
 
-    @property
-    def memory(self) -> tuple[str, int] | None:
-        """The device type and id that `IOBinding` takes. `None` where tensors are handed over in the host's memory."""
-        if self.kind in NVIDIA:
-            return "cuda", self.index
-        return ("webgpu", 0) if self.kind == "webgpu" else None
-
-    def load(self, model: bytes, options: Any, *, tf32: bool = True, **arguments: Any) -> Any:
-        """An `InferenceSession` on this device, which retries on no other. ONNX Runtime's errors pass through."""
-        import onnxruntime as ort
-
+    def target(self, *, tf32: bool = True) -> Target:
         given: dict[str, Any] = dict(self.options)
-        chain = [(self.provider, given)]
+        if self.is_cpu:
+            return Target(((self.provider, given),))
+        card, environment = {"device_id": self.index}, dict(os.environ)
+        cuda = card | {"use_tf32": int(tf32)}
         if self.kind == "cuda":
-            chain = [(self.provider, {"device_id": self.index, "use_tf32": int(tf32)} | given)]
-        elif self.kind == "tensorrt":
-            card = {"device_id": self.index}
-            chain = [(self.provider, card | given), (CUDA_PROVIDER, card | {"use_tf32": int(tf32)})]
-        elif not self.is_cpu and providers.is_plugin(self.provider):
-            options.add_provider_for_devices(providers.adapters(self.provider)[:1], given)
-            chain = []
-        if not self.is_cpu:
-            options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
-        session = ort.InferenceSession(model, options, chain or None, enable_fallback=0, **arguments)
-        if self.provider not in session.get_providers():  # A library that fails to load is only a line in the log.
-            absent = ", ".join(providers.load_cuda_libraries()) if self.kind in NVIDIA else ""
-            raise self.failure(
-                f"ONNX Runtime could not start its {self.provider}" + f" without {absent}" * bool(absent)
-            )
-        return session
+            return Target(((self.provider, cuda | given),), "", ("cuda", self.index), environment)
+        if self.kind == "tensorrt":
+            return Target(((self.provider, card | given), (CUDA_PROVIDER, cuda)), "", ("cuda", self.index), environment)
+        memory = ("webgpu", 0) if self.kind == "webgpu" else None
+        return Target(((self.provider, given),), providers.plugin_path(self.provider), memory, environment)
+
+    def require_started(self, loaded: Loaded) -> None:
+        if (absent := loaded.missing_libraries) is not None:
+            without = f" without {', '.join(absent)}" if absent else ""
+            raise self.failure(f"ONNX Runtime could not start its {self.provider}{without}")
 
     def failure(self, cause: str) -> DeviceError:
         return _unavailable(self.name, cause)
@@ -134,8 +126,6 @@ def _provider(kind: str, name: str) -> str:
         if kind not in providers.installed() and kind in packages.plugins():
             providers.register_plugin(kind)
         installed, known = providers.installed(), providers.known()
-        if kind in NVIDIA and kind in installed:
-            providers.load_cuda_libraries()
     except Exception as error:  # A half-overwritten package fails in any way, and so may a plugin.
         raise _unavailable(name, f"ONNX Runtime or its plugin does not load ({plain(error)})") from error
     if kind in installed:
@@ -149,23 +139,19 @@ def _provider(kind: str, name: str) -> str:
 
 
 def _try(device: Device) -> None:
-    import onnxruntime as ort
-
-    options, x = ort.SessionOptions(), np.array([[[[1, -1], [2, 3]]]], np.float32)
-    options.log_severity_level = 4
+    x = np.array([[[[1, -1], [2, 3]]]], np.float32)
     try:
-        session = device.load(onnx.parser.parse_model(_PROBE).SerializeToString(), options)
+        runner = open_runner(onnx.parser.parse_model(_PROBE).SerializeToString(), device.target(), PRODUCTION)
+        device.require_started(runner.loaded)
         if device.options:  # They may suit only the user's model, which is checked when it loads.
             return
-        (y,) = session.run(None, {"x": x})
-    except DeviceError:
-        raise
-    except Exception as error:  # ONNX Runtime's errors have no common base.
+        (y,) = runner.call("run", {"x": x})
+    except (BackendError, WorkerEndedError) as error:
         if not device.options:
             raise device.failure(plain(error)) from error
         _try(replace(device, options=()))  # If this fails too, the options are not to blame.
         raise DeviceError(f"Device {device.name!r} refuses {dict(device.options)}: {plain(error)}") from error
-    if all(part.ep_name != device.provider for part in session.get_provider_graph_assignment_info()):
+    if device.provider not in runner.loaded.placement:
         raise DeviceError(f"Device {device.name!r} runs nothing itself: it left a small convolution to another.")
     if not np.allclose(y, np.maximum(2 * x, 0), atol=0.1):
         raise device.failure("it computed a small convolution wrongly")

@@ -2,17 +2,19 @@
 
 import re
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
 import onnx
 
+from onnxlab.draw.markup import first
 from onnxlab.draw.profiles import byte_size
 from onnxlab.errors import OnnxLabError, RunError
 from onnxlab.runtime.devices import Device
 from onnxlab.runtime.kept import forget_all
 from onnxlab.runtime.messages import plain
+from onnxlab.runtime.worker.client import WorkerEndedError
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -41,7 +43,22 @@ class NoKernelError(RunError):
     """No provider computes an operator in the types that it has."""
 
 
+class CrashError(RunError):
+    """ONNX Runtime ended its process."""
+
+
+class EndlessRunError(RunError):
+    """A run with a Loop passed its time limit."""
+
+    @classmethod
+    def of(cls, loops: Sequence[str], seconds: float) -> "EndlessRunError":
+        which = f"Loop {loops[0]!r}" if len(loops) == 1 else f"One of the Loops {first(list(map(repr, loops)), 3)}"
+        return cls(f"{which} did not end within {seconds:.1f} seconds. Check the values that its condition compares.")
+
+
 def load_failure(error: Exception, device: Device, graph: onnx.GraphProto) -> OnnxLabError:
+    if isinstance(error, WorkerEndedError):
+        return _ended(error, device, "loading the model")
     if _is_memory(error, device):
         return _no_memory(error, device, "loading the model")
     if found := _NO_KERNEL.search(str(error)):
@@ -60,6 +77,8 @@ def load_failure(error: Exception, device: Device, graph: onnx.GraphProto) -> On
 
 
 def run_failure(error: Exception, device: Device) -> OnnxLabError:
+    if isinstance(error, WorkerEndedError):
+        return _ended(error, device, "running the model")
     if not device.is_cpu and _MISSING_PART.search(str(error)):
         return device.failure(plain(error))
     if not _is_memory(error, device):
@@ -76,17 +95,28 @@ def frees_sessions(work: Callable[_P, _T]) -> Callable[_P, _T]:
         try:
             return work(*arguments, **keywords)
         except OutOfMemoryError as error:
-            for each in filter(None, (error, error.__cause__)):
+            each: BaseException | None = error
+            while each is not None:
                 traceback.clear_frames(each.__traceback__)
+                each = each.__cause__
             raise
 
     return guarded
 
 
+def _ended(error: WorkerEndedError, device: Device, doing: str) -> RunError:
+    if error.is_memory:
+        return _no_memory(error, device, doing)
+    return CrashError(
+        f"ONNX Runtime crashed on {device.name} while {doing} ({error}). Nothing here is lost, since it has a process "
+        "of its own. See model.check(), and extract parts of the model to find the node."
+    )
+
+
 def _is_memory(error: Exception, device: Device) -> bool:
     text = str(error)
     too_large = device.kind == "webgpu" and _TOO_LARGE_FOR_WEBGPU.search(text)
-    return bool(isinstance(error, MemoryError) or _NO_MEMORY.search(text) or too_large)
+    return bool(_NO_MEMORY.search(text) or too_large)
 
 
 def _no_memory(error: Exception, device: Device, doing: str) -> OutOfMemoryError:

@@ -1,14 +1,14 @@
 """Hand a model's large weights to ONNX Runtime as files in memory, which spares the copies that a protobuf costs."""
 
 import onnx
+import onnx_ir as ir
 
 from onnxlab.graph.names import proto_subgraphs
 from onnxlab.graph.proto import PROTOBUF_LIMIT
 from onnxlab.graph.shelf import Shelf, location_of, locations, proto_tensors
-from onnxlab.graph.weights import Array, raw_bytes
 
 
-def files_in_memory(proto: onnx.ModelProto, shelf: Shelf) -> dict[str, Array]:
+def files_in_memory(proto: onnx.ModelProto, shelf: Shelf) -> dict[str, ir.TensorProtocol]:
     """The bytes for each external location that is left in `proto`.
 
     The runtime takes such files only for the main graph. So any other weight goes into `proto` or, if they are too
@@ -18,7 +18,7 @@ def files_in_memory(proto: onnx.ModelProto, shelf: Shelf) -> dict[str, Array]:
         lift_weights(proto)
     main = _main_locations(proto.graph)
     shelf.fill(tensor for tensor in proto_tensors(proto) if location_of(tensor) not in main)
-    return {location: raw_bytes(shelf[location]) for location in main}
+    return {location: shelf[location] for location in main}
 
 
 def _main_locations(graph: onnx.GraphProto) -> set[str]:

@@ -14,8 +14,9 @@ from onnxlab.errors import RunError
 from onnxlab.graph.proto import PROTOBUF_LIMIT, to_proto
 from onnxlab.graph.shelf import Shelf, drop_location, location_of, locations, proto_tensors
 from onnxlab.graph.walk import all_nodes, name_of
+from onnxlab.runtime.config import UNOPTIMIZED
 from onnxlab.runtime.devices import CPU
-from onnxlab.runtime.failures import NoKernelError
+from onnxlab.runtime.failures import CrashError, NoKernelError, OutOfMemoryError
 from onnxlab.runtime.initializers import lift_weights
 from onnxlab.runtime.messages import plain
 from onnxlab.runtime.session import Session
@@ -49,7 +50,8 @@ def refusal(model: ir.Model) -> Refusal | None:
         return None
     text = str(error.__cause__)
     is_limit = isinstance(error, NoKernelError) or _LIMIT_OF_THE_RUNTIME.search(text)
-    cause = str(error) if isinstance(error, NoKernelError) else " ".join(plain(error.__cause__ or error).split())
+    is_told = isinstance(error, NoKernelError | CrashError)
+    cause = str(error) if is_told else " ".join(plain(error.__cause__ or error).split())
     node = named_node(model, text)
     if node is None and "during initialization" in text:
         name = _first_refused(proto)
@@ -59,7 +61,9 @@ def refusal(model: ir.Model) -> Refusal | None:
 
 def _failure(proto: onnx.ModelProto) -> RunError | None:
     try:
-        Session(copy.deepcopy(proto), {}, CPU, optimizer=False)
+        Session(copy.deepcopy(proto), CPU, UNOPTIMIZED)
+    except OutOfMemoryError:  # That says nothing about the model.
+        return None
     except RunError as error:
         return error
     return None

@@ -1,7 +1,6 @@
 """Which kernels a device left to the CPU."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
 
 import onnx
 
@@ -16,16 +15,15 @@ _GIVES_ON_HOST = ("Shape", "Size")
 _READS_ON_HOST = ("Expand", "Pad", "Reduce", "Reshape", "Resize", "Slice", "Split", "Squeeze", "Tile", "Unsqueeze")
 
 
-def placement_notes(runtime: Any, device: Device, graph: onnx.GraphProto) -> tuple[str, ...]:
+def placement_notes(
+    kernels: Mapping[str, list[tuple[str, str]]], device: Device, graph: onnx.GraphProto
+) -> tuple[str, ...]:
     """Where the nodes of a session for `graph` are. Raises `DeviceError` if the device took none of them.
 
     The runtime records this after folding constants and before most fusions, so a profile has fewer kernels.
     """
     if device.is_cpu:
         return ()
-    kernels: dict[str, list[tuple[str, str]]] = {}
-    for part in runtime.get_provider_graph_assignment_info():
-        kernels.setdefault(part.ep_name, []).extend((node.name, node.op_type) for node in part.get_nodes())
     total = sum(map(len, kernels.values()))
     if not total:
         return ("No kernel ran: every output is an input or a constant.",)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Container, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,17 +17,17 @@ from onnxlab.graph.copy import working_copy
 from onnxlab.graph.proto import to_proto
 from onnxlab.graph.shelf import Shelf, location_of
 from onnxlab.graph.walk import defined_values, name_of, read_values
-from onnxlab.graph.weights import Array
 from onnxlab.infer.dtypes import Inference, infer_types
 from onnxlab.infer.stale import drop_stale_shapes
 from onnxlab.infer.type_text import LOW, element, to_ir, with_element
+from onnxlab.runtime.config import PARTIAL, PRODUCTION, Config
 from onnxlab.runtime.converted import settle_types
 from onnxlab.runtime.devices import Device
 from onnxlab.runtime.draws import fix_draws, random_nodes
 from onnxlab.runtime.faithful import emulate
 from onnxlab.runtime.initializers import files_in_memory
 from onnxlab.runtime.placement import placement_notes
-from onnxlab.runtime.session import Configure, Session
+from onnxlab.runtime.session import Session
 from onnxlab.runtime.signatures import signature
 
 _MOST_COPIED = 2**27
@@ -105,17 +106,15 @@ class Program:
                 ]
         return sorted(needed)
 
-    def session(
-        self, outputs: Collection[str], *, optimize: bool = True, configure: Configure | None = None
-    ) -> Session:
+    def session(self, outputs: Collection[str], config: Config = PRODUCTION) -> Session:
         """A session from the model's inputs to `outputs`. The device must take some of its kernels."""
         steps = self.steps(outputs)
         graph = onnx.GraphProto(input=[self._infos[name] for name in self.inputs], node=[self.nodes[i] for i in steps])
         inner = (name for index in steps for name in self.nodes[index].output if name not in outputs)
         graph.value_info.extend(self._infos[name] for name in inner if name in self._infos)
         graph.output.extend(self.describe(name) for name in outputs)
-        session = self.compile(graph, steps, optimize=optimize, configure=configure)
-        self.placement = placement_notes(session.runtime, self.device, graph)
+        session = self.compile(graph, steps, config)
+        self.placement = placement_notes(session.placement, self.device, graph)
         return session
 
     def describe(self, name: str, sample: Any = None, *, called: str | None = None) -> onnx.ValueInfoProto:
@@ -131,9 +130,7 @@ class Program:
             info.type.CopyFrom(self._infos[name].type)
         return info
 
-    def compile(
-        self, graph: onnx.GraphProto, steps: Sequence[int], *, optimize: bool, configure: Configure | None = None
-    ) -> Session:
+    def compile(self, graph: onnx.GraphProto, steps: Sequence[int], config: Config = PARTIAL) -> Session:
         """A session for `graph`, which holds the nodes at `steps`. The weights that they read are added."""
         read = dict.fromkeys([*(name for i in steps for name in self.reads[i]), *(info.name for info in graph.output)])
         proto = onnx.ModelProto()
@@ -141,21 +138,13 @@ class Program:
         proto.graph.CopyFrom(graph)
         proto.graph.name = "onnxlab"
         own = [self._weights[name] for name in read if name in self._weights]
-        lent = self._to_lend(own) if configure is None else {}
+        lent = self._to_lend(own) if not config.save_to else {}
         proto.graph.initializer.extend(weight for weight in own if weight.name not in lent)
         proto.graph.input.extend(make_tensor_value_info(w.name, w.data_type, w.dims) for w in own if w.name in lent)
-        return Session(
-            proto,
-            files_in_memory(proto, self._shelf),
-            self.device,
-            optimize=optimize,
-            optimizer=self.optimizer,
-            tf32=not self._comparable,
-            configure=configure,
-            lent=lent,
-        )
+        config = replace(config, level=config.level if self.optimizer else "DISABLE_ALL", tf32=not self._comparable)
+        return Session(proto, self.device, config, files_in_memory(proto, self._shelf), lent)
 
-    def _to_lend(self, weights: Sequence[onnx.TensorProto]) -> dict[str, Array]:
+    def _to_lend(self, weights: Sequence[onnx.TensorProto]) -> dict[str, ir.TensorProtocol]:
         """The runtime copies a weight, and packs a matrix into another copy. One that is fed stays where it is.
 
         A run is slower for that, so it is done only in a comparison, and only where copies might not fit.
@@ -163,7 +152,7 @@ class Program:
         if not (self._comparable and self.device.is_cpu) or sum(math.prod(w.dims) for w in weights) <= _MOST_COPIED:
             return {}
         matrices = (w for w in weights if len(w.dims) == 2 and w.data_type in (ir.DataType.FLOAT, ir.DataType.FLOAT16))
-        return {w.name: self._shelf[location].numpy() for w in matrices if (location := location_of(w))}
+        return {w.name: self._shelf[location] for w in matrices if (location := location_of(w))}
 
 
 def _inline(model: ir.Model) -> None:

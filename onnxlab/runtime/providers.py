@@ -65,8 +65,9 @@ def adapters(provider: str) -> list[Any]:
     return [adapter for adapter in ort.get_ep_devices() if adapter.ep_name == provider]
 
 
-def is_plugin(provider: str) -> bool:
-    return any("library_path" in adapter.ep_metadata for adapter in adapters(provider))
+def plugin_path(provider: str) -> str:
+    """The library of a provider that is a plugin. Empty for a built-in one."""
+    return next(filter(None, (adapter.ep_metadata.get("library_path") for adapter in adapters(provider))), "")
 
 
 @cache

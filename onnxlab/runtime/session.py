@@ -1,75 +1,81 @@
 """One ONNX Runtime session, with NumPy arrays of every dtype going in and out."""
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 import onnx
+import onnx_ir as ir
 
-from onnxlab.errors import DeviceError, OnnxLabError
-from onnxlab.graph.weights import Array
+from onnxlab.graph.names import proto_bodies
+from onnxlab.graph.weights import raw_bytes
+from onnxlab.runtime.config import PRODUCTION, Config
 from onnxlab.runtime.devices import Device
-from onnxlab.runtime.failures import load_failure, run_failure
-from onnxlab.runtime.stopping import StoppedError, is_stopped, run_options
+from onnxlab.runtime.failures import EndlessRunError, load_failure, run_failure
+from onnxlab.runtime.runner import LocalRunner, TimeLimitError, open_runner
+from onnxlab.runtime.stopping import loop_limit_s
+from onnxlab.runtime.worker.client import BackendError, WorkerEndedError
 
 Values = dict[str, Any]
 """Arrays by tensor name. A sequence is a list of arrays, and an empty optional is `None`."""
-Configure = Callable[[Any], None]
-"""Changes the `SessionOptions`."""
+Weights = Mapping[str, ir.TensorProtocol]
 
-_UNSAFE = ["FuseFp16InitializerToFp32NodeTransformer"]  # It can end the process: see `crash.py`.
+_NONE: Weights = MappingProxyType({})
 
 
 class Session:
     def __init__(
         self,
         proto: onnx.ModelProto,
-        weights: Mapping[str, Array],
         device: Device,
-        *,
-        optimize: bool = True,
-        optimizer: bool = True,
-        tf32: bool = True,
-        configure: Configure | None = None,
-        lent: Mapping[str, Array] | None = None,
+        config: Config = PRODUCTION,
+        files: Weights = _NONE,
+        fed: Weights = _NONE,
     ) -> None:
-        """Load `proto`, which is changed on the way. The runtime copies its external weights from `weights`.
+        """Load `proto`, which is changed on the way.
 
-        `lent` holds inputs that are the same in every run.
+        `files` has its external weights by location, and `fed` the inputs that are the same in every run.
         """
-        import onnxruntime as ort
-
-        if is_stopped():  # Loading cannot be interrupted.
-            raise StoppedError
-        self._device, self._lent = device, lent or {}
+        self._device = device
         self._outputs = [info.name for info in proto.graph.output]
-        self._inputs = {info.name: _numpy_dtype(info.type) for info in proto.graph.input}
+        self._inputs = {info.name: _numpy_dtype(info.type) for info in proto.graph.input if info.name not in fed}
         self._widened = _widen_interface(proto.graph)
-        options = ort.SessionOptions()
-        options.log_severity_level = 4
-        if not optimize:
-            # Constants are still folded: a kernel sums in another order when its weight is not one.
-            options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC
-            # Such sessions take turns: one that kept its memory, or its threads spinning, would starve the next.
-            options.enable_cpu_mem_arena = False
-            options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        if not optimizer:
-            options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-        if configure is not None:
-            configure(options)
+        self._loops = [node.name for body in proto_bodies(proto) for node in body.node if node.op_type == "Loop"]
+        target, arrays = device.target(tf32=config.tf32), partial(_arrays, files, fed)
         try:
-            if weights:
-                sizes = [data.size for data in weights.values()]
-                options.add_external_initializers_from_files_in_memory(list(weights), list(weights.values()), sizes)
-            self.runtime = device.load(proto.SerializeToString(), options, tf32=tf32, disabled_optimizers=_UNSAFE)
-        except DeviceError:
-            raise
-        except Exception as error:  # ONNX Runtime's errors have no common base.
+            self._runner = open_runner(proto.SerializeToString(), target, config, arrays)
+        except (BackendError, WorkerEndedError) as error:
             raise load_failure(error, device, proto.graph) from error
+        device.require_started(self._runner.loaded)
+        self.placement = self._runner.loaded.placement
 
-    def feeds(self, values: Mapping[str, Any]) -> Values:
-        """What the runtime takes, picked from `values`."""
-        values = {**values, **self._lent} if self._lent else values
+    @property
+    def runtime(self) -> Any:
+        """The `InferenceSession`, of one that is in this process."""
+        assert isinstance(self._runner, LocalRunner)
+        return self._runner.backend.session
+
+    def run(self, values: Mapping[str, Any], **local: Any) -> Values:
+        """The inputs are picked from `values`. A session in this process takes ONNX Runtime's `options`."""
+        results = zip(self._outputs, self._call("run", self._feeds(values), **local), strict=True)
+        return {name: convert(value, self._widened.get(name)) for name, value in results}
+
+    def hold(self, values: Mapping[str, Any]) -> bool:
+        """Keep the inputs for `time`. Tells whether they, and the outputs, stay on the device."""
+        return bool(self._call("hold", self._feeds(values)))
+
+    def time(self) -> float:
+        """The milliseconds of one run, until the device has finished."""
+        return float(self._call("time"))
+
+    def end_trace(self) -> Path:
+        return Path(self._call("end_trace"))
+
+    def _feeds(self, values: Mapping[str, Any]) -> Values:
         return {
             f"{name}/wide" if name in self._widened else name: convert(
                 values[name], np.dtype(np.float32) if name in self._widened else dtype
@@ -77,21 +83,19 @@ class Session:
             for name, dtype in self._inputs.items()
         }
 
-    def run(self, values: Mapping[str, Any], options: Any = None) -> Values:
-        results = dict(zip(self._outputs, self.run_feeds(self.feeds(values), options), strict=True))
-        return {name: convert(value, self._widened.get(name)) for name, value in results.items()}
-
-    def run_feeds(self, feeds: Values, options: Any = None) -> list[Any]:
+    def _call(self, method: str, *arguments: Any, **local: Any) -> Any:
+        limit_s = loop_limit_s(on_cpu=self._device.is_cpu) if self._loops else math.inf
         try:
-            return list(self.runtime.run(None, feeds, options or run_options()))
-        except Exception as error:
-            raise self.failure(error) from error
+            return self._runner.call(method, *arguments, limit_s=limit_s, **local)
+        except TimeLimitError:
+            raise EndlessRunError.of(self._loops, limit_s) from None
+        except (BackendError, WorkerEndedError) as error:
+            raise run_failure(error, self._device) from error
 
-    def failure(self, error: Exception) -> OnnxLabError:
-        """Our error for what a run of `runtime` raised. If the run was cancelled, this raises `StoppedError`."""
-        if is_stopped():
-            raise StoppedError from None
-        return run_failure(error, self._device)
+
+def _arrays(files: Weights, fed: Weights) -> Iterator[tuple[str, bool, Any]]:
+    yield from ((location, True, raw_bytes(tensor)) for location, tensor in files.items())
+    yield from ((name, False, tensor.numpy()) for name, tensor in fed.items())
 
 
 def size_of(values: Mapping[str, Any]) -> int:

@@ -45,7 +45,7 @@ def run_part(
         node.CopyFrom(program.nodes[index])
         node.output[:] = [renamed.get(name, name) for name in node.output]
     graph.output.extend(program.describe(name, called=renamed.get(name)) for name in outputs)
-    results = program.compile(graph, steps, optimize=False).run(feeds)
+    results = program.compile(graph, steps).run(feeds)
     return {name: results[renamed.get(name, name)] for name in outputs}
 
 
@@ -101,7 +101,7 @@ class Switchboard:
                     }
                     graph.node.append(make_node("If", [f"{name}/switch"], [name], **branches))
         graph.output.extend(program.describe(name) for name in outputs)
-        self._session = program.compile(graph, steps, optimize=False)
+        self._session = program.compile(graph, steps)
 
     def run(self, feeds: Mapping[str, Any], replaced: Mapping[str, Any]) -> Values:
         switches = {f"{name}/switch": np.array(name in replaced) for name in self._tensors}

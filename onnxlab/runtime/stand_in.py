@@ -10,6 +10,7 @@ from onnxlab.errors import DeviceError, InputError, RunError, suggestion
 from onnxlab.graph.elements import plain_shape
 from onnxlab.graph.walk import fed_inputs, name_of
 from onnxlab.infer.type_text import from_ir
+from onnxlab.runtime.config import Config
 from onnxlab.runtime.devices import DeviceSpec, find_device
 from onnxlab.runtime.failures import frees_sessions
 from onnxlab.runtime.inputs import prepare
@@ -34,7 +35,7 @@ class StandIn:
     @frees_sessions
     def __init__(self, model: ir.Model, device: DeviceSpec) -> None:
         self._model, self._program = model, Program(model, find_device(device))
-        self._session = self._program.session(dict.fromkeys(map(name_of, model.graph.outputs)))
+        self._session = self._program.session(dict.fromkeys(map(name_of, model.graph.outputs)), Config(in_process=True))
         self.notes = run_notes(self._program)
 
     def run(
@@ -47,7 +48,7 @@ class StandIn:
         for name in output_names or ():
             if name not in known:
                 raise InputError(f"The model has no output {name!r}.{suggestion(str(name), known)} It gives {known}.")
-        values = as_declared(self._program, self._session.run(prepare(self._model, input_feed), run_options))
+        values = as_declared(self._program, self._session.run(prepare(self._model, input_feed), options=run_options))
         return [values[name] for name in output_names or known]
 
     def get_inputs(self) -> list[Port]:

@@ -8,6 +8,7 @@ import onnx_ir as ir
 
 from onnxlab.errors import RunError
 from onnxlab.infer.type_text import to_ir
+from onnxlab.runtime.config import PARTIAL
 from onnxlab.runtime.devices import CPU
 from onnxlab.runtime.failures import NoKernelError
 from onnxlab.runtime.session import Session
@@ -29,7 +30,7 @@ def lacks_cpu_kernel(node: ir.Node, types: Mapping[ir.Value, str], opsets: Mappi
     graph = onnx.GraphProto(name="alone", node=[ir.serde.serialize_node(node)], input=inputs, output=outputs)
     imports = [onnx.helper.make_opsetid(*pair) for pair in opsets.items()]
     try:
-        Session(onnx.ModelProto(ir_version=10, graph=graph, opset_import=imports), {}, CPU, optimize=False)
+        Session(onnx.ModelProto(ir_version=10, graph=graph, opset_import=imports), CPU, PARTIAL)
     except RunError as error:
         return isinstance(error, NoKernelError) or _NO_KERNEL.search(str(error)) is not None
     return False

@@ -11,6 +11,7 @@ from onnxlab.errors import RunError, TransformError
 from onnxlab.graph.elements import Shape
 from onnxlab.graph.walk import all_nodes, is_op
 from onnxlab.graph.weights import Array
+from onnxlab.runtime.config import PARTIAL
 from onnxlab.runtime.devices import CPU
 from onnxlab.runtime.session import Session
 from onnxlab.transforms.site import Site
@@ -56,7 +57,7 @@ def probe(site: Site, x: Array, target: Array, attributes: Mapping[str, Any]) ->
     graph = onnx.helper.make_graph([node], "probe", [], [onnx.ValueInfoProto(name="y")], weights)
     proto = onnx.helper.make_model(graph, ir_version=9, opset_imports=[onnx.helper.make_opsetid("", 19)])
     try:
-        return np.asarray(Session(proto, {}, CPU, optimize=False).run({})["y"])
+        return np.asarray(Session(proto, CPU, PARTIAL).run({})["y"])
     except RunError as error:
         site.refuse(f"cannot be checked. {error}")
 

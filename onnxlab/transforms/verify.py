@@ -1,7 +1,7 @@
 """Whether a model is valid, and whether a transform's result is as valid and runs as well as what it was made from."""
 
 import math
-import threading
+import time
 from collections.abc import Mapping
 from functools import cached_property
 
@@ -13,6 +13,7 @@ from onnxlab.infer.analysis import Analysis
 from onnxlab.infer.facts import Fact
 from onnxlab.infer.lazy import LazyTypes
 from onnxlab.infer.problems import Problem, find_problems, new_problems, problem_at, repeated_names
+from onnxlab.runtime.config import PARTIAL
 from onnxlab.runtime.devices import CPU
 from onnxlab.runtime.failures import OutOfMemoryError
 from onnxlab.runtime.generate import generate
@@ -20,7 +21,7 @@ from onnxlab.runtime.loading import Refusal, named_node, refusal
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.session import Values
 from onnxlab.runtime.signatures import signature
-from onnxlab.runtime.stopping import StoppedError, Stopper
+from onnxlab.runtime.stopping import OutOfTimeError, Stopper
 from onnxlab.transforms.changes import Change
 
 MOST_WEIGHT_BYTES = 2**30
@@ -83,8 +84,6 @@ def failure_of(model: ir.Model, sizes: Mapping[str, int] | None = None) -> Probl
     if sum(w.nbytes for w in weights if w is not None and w.dtype is not ir.DataType.STRING) > MOST_WEIGHT_BYTES:
         raise TooLargeError("The result was not run, since its weights take over 1 GB. Try it with model.run.")
     failures: list[Exception] = []
-    stopper = Stopper()
-    timer = threading.Timer(MOST_SECONDS, stopper.stop)
 
     def run(feeds: Values) -> None:
         _require_small(model, feeds)
@@ -95,19 +94,15 @@ def failure_of(model: ir.Model, sizes: Mapping[str, int] | None = None) -> Probl
             raise
 
     try:
-        session = Program(model, CPU).session([name_of(value) for value in model.graph.outputs], optimize=False)
-        timer.start()
-        with stopper.watching():
+        program = Program(model, CPU)
+        with Stopper(time.monotonic() + MOST_SECONDS).watching():
+            session = program.session([name_of(value) for value in model.graph.outputs], PARTIAL)
             generate(model, run, sizes)
-    except (StoppedError, OutOfMemoryError) as error:
-        if isinstance(error, StoppedError) and timer.ident is None:  # The user cancelled.
-            raise
+    except (OutOfTimeError, OutOfMemoryError):
         raise TooLargeError("A trial run of the result took too much time or memory. Try it with model.run.") from None
     except (InputError, RunError) as error:
         cause = str(failures[0] if failures else error)
         return problem_at(named_node(model, cause), f"{cause.rstrip('.')}.")
-    finally:
-        timer.cancel()
     return None
 
 

@@ -21,12 +21,12 @@ def forgetful():
 
 
 @pytest.fixture
-def broken_cuda(monkeypatch, forgetful):
+def broken_cuda(monkeypatch, forgetful, in_process):
     """As onnxruntime-gpu behaves without its libraries: it offers CUDA, and starts on the CPU. Gives the requests."""
     requests, plain = [], onnxruntime.InferenceSession
 
     def session(model, options, chain, **arguments):
-        requests.append((chain, arguments))
+        requests.append((chain, {"enable_fallback": arguments["enable_fallback"]}))
         return plain(model, options, chain and ["CPUExecutionProvider"])
 
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [TENSORRT, CUDA, "CPUExecutionProvider"])

@@ -1,5 +1,4 @@
 import gc
-import threading
 import weakref
 
 import numpy as np
@@ -9,7 +8,6 @@ import pytest
 import onnxlab as ol
 from onnxlab.runtime.devices import Device
 from onnxlab.runtime.failures import load_failure, run_failure
-from onnxlab.runtime.stopping import StoppedError, Stopper
 from tests.support.models import parse
 
 GROW = "g (float[1] x, int64[1] n) => (float[N] y) { [grow] y = Expand (x, n) }"
@@ -20,7 +18,7 @@ RUNNING = "Non-zero status code returned while running Conv node. Name:'c1' Stat
 
 
 @pytest.fixture
-def sessions(monkeypatch):
+def sessions(monkeypatch, in_process):
     """A weak reference to each session that is made."""
     made = []
 
@@ -103,18 +101,6 @@ def test_only_the_two_latest_sessions_are_kept(sessions):
 def test_a_profile_keeps_no_session(sessions):
     profile = parse(GROW).profile(SMALL, repeats=1)
     assert (profile.latency_ms > 0, alive(sessions)) == (True, [False, False])
-
-
-def test_a_run_is_stopped_from_another_thread_and_its_session_goes_on(sessions):
-    model = parse("""g (int64 n, float[1] x) => (float[1] y) { y = Loop (n, "", x) <body =
-        b (int64 i, bool go, float[1] v) => (bool on, float[1] w) { on = Identity (go) w = Neg (v) }> }""")
-    stopper = Stopper()
-    model.run({"n": 1, "x": [1]})
-    threading.Timer(0.05, stopper.stop).start()
-    with pytest.raises(StoppedError), stopper.watching():
-        model.run({"n": 10**7, "x": [1]})
-    np.testing.assert_array_equal(model.run({"n": 3, "x": [1]})["y"], [-1])
-    assert len(sessions) == 1
 
 
 def test_a_failure_names_its_node():

@@ -5,7 +5,9 @@ import sys
 import numpy as np
 
 import onnxlab as ol
-from onnxlab.runtime.crash import CRASH_NOTE
+from onnxlab.precision.caveats import CRASH_NOTE
+from onnxlab.runtime import runner
+from onnxlab.runtime.worker.client import WorkerEndedError
 from tests.support.models import assert_valid, parse, sample, tower
 from tests.support.quantized import with_weights
 
@@ -51,6 +53,11 @@ def test_compare_says_if_another_converter_s_model_crashes(tmp_path):
 
 
 def test_a_fix_that_the_plain_runtime_cannot_load_is_not_ok(monkeypatch):
-    monkeypatch.setattr("onnxlab.runtime.crash._LOAD", "import os; os.abort()")
-    fix = ol.autocast(tower(41), tolerance=1)
+    def crashing(model, target, config, arrays):
+        if config.widens_float16:
+            raise WorkerEndedError("Segmentation fault")
+        return runner.LocalRunner(model, target, config, arrays)
+
+    monkeypatch.setattr(runner, "WorkerRunner", crashing)
+    fix = ol.autocast(tower(2), tolerance=1)
     assert (fix.ok, CRASH_NOTE in fix.notes) == (False, True)

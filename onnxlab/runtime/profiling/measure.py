@@ -22,7 +22,7 @@ from onnxlab.runtime.profiling.result import Profile, Span
 from onnxlab.runtime.profiling.shapes import run_shapes
 from onnxlab.runtime.profiling.source import Source
 from onnxlab.runtime.profiling.table import Row, kernel_rows
-from onnxlab.runtime.profiling.timing import Runner, time_runs
+from onnxlab.runtime.profiling.timing import time_runs
 from onnxlab.runtime.profiling.tracing import trace
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.progress import Progress, stage
@@ -79,12 +79,12 @@ def _whole_runs(
     program = Program(model, device, faithful=False)
     session = program.session(dict.fromkeys(map(name_of, model.graph.outputs)))
     values = generate(model, session.run) if given is None else given
-    runner = Runner(session, device, values)
+    is_bound = session.hold(values)
     applies = {
         GENERATED_NOTE: sample is None,
         notes.EMULATED: is_emulated(device.provider),
-        notes.UNBOUND: not device.is_cpu and not runner.is_bound,
+        notes.UNBOUND: not device.is_cpu and not is_bound,
         notes.WIDENED: device.is_cpu and ir.DataType.FLOAT16 in program.dtypes,
     }
     floats = "+".join(dtype_name(dtype) for dtype in _FLOATS if dtype in program.dtypes)
-    return values, time_runs(runner, repeats, advance), floats, [note for note, holds in applies.items() if holds]
+    return values, time_runs(session, repeats, advance), floats, [note for note, holds in applies.items() if holds]

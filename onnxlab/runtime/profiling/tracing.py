@@ -11,30 +11,30 @@ import onnx
 
 from onnxlab.errors import RunError
 from onnxlab.graph.walk import name_of
+from onnxlab.runtime.config import Config
 from onnxlab.runtime.devices import Device
-from onnxlab.runtime.optimized import save_optimized
 from onnxlab.runtime.profiling.kernels import Plan, Run, read_runs
 from onnxlab.runtime.profiling.source import Source
-from onnxlab.runtime.profiling.timing import WARM_UP, Runner
+from onnxlab.runtime.profiling.timing import WARM_UP
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.session import Session, Values
 
 TRACED = 3
+_OPTIMIZED = "optimized.onnx"
 _FORCED = "forceCpuNodeNames"  # WebGPU's option names nodes, a line each, and the traced ones have other names.
 
 
 def trace(source: Source, device: Device, values: Values, advance: Callable[[float], None]) -> tuple[Plan, list[Run]]:
     """The optimized graph, and the runs after the warm-up."""
-    with tempfile.TemporaryDirectory(prefix="onnxlab-") as folder:
+    # After an interruption the session may still hold its file open, which Windows then cannot delete.
+    with tempfile.TemporaryDirectory(prefix="onnxlab-", ignore_cleanup_errors=True) as folder:
         try:
             session, plan = _open(source, device, Path(folder))
-            try:
-                runner = Runner(session, device, values)
-                for done in range(WARM_UP + TRACED):
-                    advance(done / (WARM_UP + TRACED))
-                    runner.run()
-            finally:
-                file = Path(session.runtime.end_profiling())
+            session.hold(values)
+            for done in range(WARM_UP + TRACED):
+                advance(done / (WARM_UP + TRACED))
+                session.time()
+            file = session.end_trace()
         except RunError as error:
             error.args = (source.unlabel(str(error)),)
             raise
@@ -44,24 +44,18 @@ def trace(source: Source, device: Device, values: Values, advance: Callable[[flo
 
 
 def _open(source: Source, device: Device, folder: Path) -> tuple[Session, Plan]:
-    def traced(options: Any) -> None:
-        options.enable_profiling, options.profile_file_prefix = True, str(folder / "trace")
-
-    def traced_and_saved(options: Any) -> None:
-        traced(options)
-        save_optimized(options, folder)
-
+    traced = Config(trace_to=str(folder / "trace"))
     given = dict(device.options)
     if _FORCED in given:
         given[_FORCED] = "\n".join(source.labels(given[_FORCED].split("\n")))
     program = Program(source.model, replace(device, options=tuple(given.items())), faithful=False)
     outputs = dict.fromkeys(map(name_of, source.model.graph.outputs))
     try:
-        session = program.session(outputs, configure=traced_and_saved)
+        session = program.session(outputs, replace(traced, save_to=str(folder / _OPTIMIZED)))
     except RunError as error:
         if "contains compiled nodes" not in str(error):  # As those of TensorRT, which cannot be saved.
             raise
-        return program.session(outputs, configure=traced), Plan()
+        return program.session(outputs, traced), Plan()
     return session, _saved_plan(folder)
 
 
@@ -70,12 +64,12 @@ def optimized_plan(source: Source, device: Device) -> Plan:
     with tempfile.TemporaryDirectory(prefix="onnxlab-") as folder:
         outputs = dict.fromkeys(map(name_of, source.model.graph.outputs))
         program = Program(source.model, device, faithful=False)
-        program.session(outputs, configure=lambda options: save_optimized(options, Path(folder)))
+        program.session(outputs, Config(save_to=str(Path(folder) / _OPTIMIZED)))
         return _saved_plan(Path(folder))
 
 
 def _saved_plan(folder: Path) -> Plan:
-    return Plan.of(onnx.load(folder / "optimized.onnx", load_external_data=False).graph)
+    return Plan.of(onnx.load(folder / _OPTIMIZED, load_external_data=False).graph)
 
 
 def _without_thread_statistics(entry: dict[str, Any]) -> dict[str, Any]:

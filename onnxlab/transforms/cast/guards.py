@@ -19,9 +19,8 @@ from onnxlab.graph.builder import scope_metadata
 from onnxlab.graph.names import Namer, proto_bodies
 from onnxlab.graph.proto import to_proto
 from onnxlab.graph.shelf import Shelf
-from onnxlab.graph.walk import all_nodes, is_op, name_of
+from onnxlab.graph.walk import all_nodes, constant_of, is_op, name_of
 from onnxlab.infer.schemas import opset_of
-from onnxlab.runtime.crash import transposed_products
 from onnxlab.transforms.changes import Change
 
 _SUFFIX = "_guard"
@@ -62,7 +61,7 @@ def _guard(node: ir.Node, fresh: Namer, danger: str) -> Change:
 def _half_fused(model: ir.Model, dtypes: Mapping[ir.Value, ir.DataType]) -> list[ir.Node]:
     suspects = [
         (transpose, product)
-        for transpose, product in transposed_products(model)
+        for transpose, product in _transposed_products(model)
         if {dtypes.get(transpose.outputs[0]), dtypes.get(product.outputs[0])} != {ir.DataType.FLOAT}
     ]
     ranks = _ranks(model) if suspects else {}
@@ -103,3 +102,30 @@ def _casts_in_norm(value: ir.Value | None) -> list[ir.Node]:
             return []
         value = node.inputs[0]
     return casts + [cast for cast in [_made_by(value, "Cast")] if cast is not None]
+
+
+def _transposed_products(model: ir.Model) -> Iterator[tuple[ir.Node, ir.Node]]:
+    """Each Transpose that moves the first of three or more axes back, with a MatMul that it leads to."""
+    for product in (node for node in all_nodes(model) if is_op(node, "MatMul")):
+        for value in product.inputs:
+            node = None if value is None else value.producer()
+            while node is not None and (value := _passed_on(node)) is not None:
+                node = value.producer()
+            perm = node.attributes.get("perm") if node is not None and is_op(node, "Transpose") else None
+            if (
+                node is not None
+                and perm is not None
+                and not perm.is_ref()
+                and len(perm.value) > 2
+                and perm.value[0] == 1
+            ):
+                yield node, product
+
+
+def _passed_on(node: ir.Node) -> ir.Value | None:
+    """The input of a node that the optimizer removes, steps over, or takes into the MatMul as its scale."""
+    if is_op(node, "Cast", "Identity", "Dropout"):
+        return next(iter(node.inputs), None)
+    inputs = [value for value in node.inputs if value is not None] if is_op(node, "Mul", "Div") else []
+    varying = [value for value in inputs if (tensor := constant_of(value)) is None or tensor.size > 1]
+    return varying[0] if len(varying) == 1 else None

@@ -37,7 +37,7 @@ def test_the_bars_add_up_to_the_table(unet):
     assert sum(bar.get_width() for bar in profile.plot().patches) == pytest.approx(profile.nodes.time_ms.sum())
 
 
-def test_the_latency_is_the_median_of_untraced_runs_after_a_warm_up(monkeypatch):
+def test_the_latency_is_the_median_of_untraced_runs_after_a_warm_up(monkeypatch, in_process):
     traced, plain = [], onnxruntime.InferenceSession.run
 
     def run(session, *arguments):
@@ -67,7 +67,7 @@ def test_no_file_is_left_behind_even_if_the_work_is_stopped(stop_at, tmp_path, m
     assert not list(tmp_path.iterdir())
 
 
-def test_a_provider_whose_graph_cannot_be_saved_still_gives_times_by_node(monkeypatch):
+def test_a_provider_whose_graph_cannot_be_saved_still_gives_times_by_node(monkeypatch, in_process):
     plain = onnxruntime.InferenceSession
 
     def as_tensorrt(model, options, *arguments, **keywords):
