@@ -15,10 +15,11 @@ from onnxlab.fixing.pieces import Pieces
 from onnxlab.fixing.recipe import Outcome, Recipe
 from onnxlab.fixing.survey import survey
 from onnxlab.fixing.units import Load, Unit, Units, make_units, names_of
+from onnxlab.formats import HALF_TYPES
 from onnxlab.graph.elements import dtype_name
 from onnxlab.graph.summary import bytes_by_dtype
 from onnxlab.graph.walk import all_nodes, bodies, constant_of, is_op, name_of, read_values
-from onnxlab.infer.type_text import FLOATS, LOW, element
+from onnxlab.infer.type_text import FLOATS, element
 from onnxlab.model import Model
 from onnxlab.precision.judge import Judge
 from onnxlab.transforms.cast import cast
@@ -31,7 +32,7 @@ class Casting(Recipe):
         self._dtype, self._headroom, self._judge, self._effort = dtype, headroom, judge, effort
         self._whole = model.cast(dtype.numpy())
         changed = {change.node for change in self._whole.changes if change.applied}
-        if not changed and not judge.program.dtypes.isdisjoint(LOW):
+        if not changed and not judge.program.dtypes.isdisjoint(HALF_TYPES):
             raise InputError(
                 "The model is cast already, so it could only be compared with itself. "
                 "Start from its float32 original; in the explorer, assign that to `reference`."

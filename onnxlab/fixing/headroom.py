@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 
-import ml_dtypes
 import networkx as nx
-import numpy as np
 import onnx_ir as ir
 
 from onnxlab.draw.numbers import amount
 from onnxlab.fixing.pieces import Pieces
 from onnxlab.fixing.survey import Peak
+from onnxlab.formats import float_format
 from onnxlab.graph.builder import Builder
 from onnxlab.graph.elements import dtype_name
 from onnxlab.graph.names import Namer
@@ -23,7 +22,7 @@ def crowded_nodes(
     pieces: Pieces, peaks: Mapping[str, Peak], dtype: ir.DataType, headroom: float, allowed: float
 ) -> dict[str, str]:
     """Each with the reason. A mask that reaches -inf harms nothing, so each overflow is first tried in float32."""
-    end = float(ml_dtypes.finfo(dtype.numpy()).max)
+    end = float_format(dtype).max
     values = [
         v for v in defined_values(pieces.model.graph) if v.name in peaks and peaks[name_of(v)].size * headroom > end
     ]
@@ -35,8 +34,8 @@ def crowded_nodes(
         for node in list(all_nodes(model)):
             for index, value in enumerate(node.inputs):
                 if value is not None and value.name in names:
-                    build, carrier = Builder(node, fresh), dtypes[value.name].numpy()
-                    factor = build.constant(float(np.finfo(carrier).max) / end * headroom, carrier.type)
+                    build, carrier = Builder(node, fresh), dtypes[value.name]
+                    factor = build.constant(float_format(carrier).max / end * headroom, carrier.numpy().type)
                     node.replace_input_with(index, build.op("Div", build.op("Mul", value, factor), factor))
 
     reasons: dict[str, str] = {}

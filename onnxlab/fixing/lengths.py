@@ -10,11 +10,11 @@ import numpy as np
 import onnx_ir as ir
 
 from onnxlab.fixing.pieces import STEPS, Pieces, Trial
+from onnxlab.formats import float_format
 from onnxlab.graph.builder import Builder
 from onnxlab.graph.names import Namer
 from onnxlab.graph.walk import is_op, name_of
 from onnxlab.infer.type_text import element
-from onnxlab.precision.ranges import rounded
 
 _MOST_TRIALS = 8
 
@@ -33,7 +33,7 @@ class Lengths:
             if (before := trial.before.get(name_of(value))) is None:
                 continue
             after = np.asarray(trial.changed.get(name_of(value), before))
-            after = rounded(after, self._dtype).astype(before.dtype) if step in low else after
+            after = float_format(self._dtype).round(after) if step in low else after
             if before.shape == after.shape and (before != after).any() and self._decides(step, sample):
                 with np.errstate(invalid="ignore"):
                     total += float(np.nansum(np.abs(after - before)))

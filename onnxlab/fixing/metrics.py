@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from onnxlab.errors import InputError, suggestion
+from onnxlab.formats.arrays import is_float
 from onnxlab.graph.weights import Array
-from onnxlab.precision.measure import is_float, relative_error
+from onnxlab.precision.measure import relative_error
 
 __all__ = ["cosine", "spectrum", "top1"]
 

@@ -7,11 +7,10 @@ from typing import Any
 import onnx_ir as ir
 
 from onnxlab.errors import InputError, RunError, suggestion
+from onnxlab.formats import HALF_TYPES, float_format
 from onnxlab.graph.scopes import Scope, node_scopes
-from onnxlab.infer.type_text import LOW
 from onnxlab.precision.judge import Judge
 from onnxlab.precision.matching import Pair, match
-from onnxlab.precision.ranges import Format, rounded_in_range
 from onnxlab.runtime.devices import CPU
 from onnxlab.runtime.failures import OutOfMemoryError
 from onnxlab.runtime.inputs import prepare
@@ -31,11 +30,12 @@ class Bench:
         self.shown = shown or model
         self.reference_feeds = judge.samples[sample]
         self.candidate_feeds = prepare(model, self.reference_feeds)
-        self.format = Format(program.dtypes)
+        self.format = float_format(min(filter(program.dtypes.__contains__, HALF_TYPES), default=ir.DataType.FLOAT))
+        """The candidate's narrowest float type; float16 if it has both 16-bit types."""
         self.matching = match(judge.model, model, judge.program, program, shown)
         self.pairs = self.matching.pairs
-        self.narrow = self.format.dtype in LOW
-        self.noise = 4 * self.format.roundoff if self.narrow else min(2e-3, max(judge.tolerance / 4, 1e-7))
+        self.narrow = self.format.dtype in HALF_TYPES
+        self.noise = 2 * self.format.eps if self.narrow else min(2e-3, max(judge.tolerance / 4, 1e-7))
         """The error that a node can make without standing out."""
 
     @cached_property
@@ -71,9 +71,9 @@ class Bench:
         """
         sources = [self.pairs[name] for name in given if name in self.pairs]
         feeds = self.candidate_feeds | {source.twin: source.encode(given[source.tensor]) for source in sources}
-        narrow, twins = {s.twin: s.dtype for s in sources if s.dtype in LOW}, [pair.twin for pair in pairs]
+        narrow, twins = {s.twin: s.dtype for s in sources if s.dtype in HALF_TYPES}, [pair.twin for pair in pairs]
         if in_range:
-            feeds |= {twin: rounded_in_range(feeds[twin], dtype) for twin, dtype in narrow.items()}
+            feeds |= {twin: float_format(dtype).round_in_range(feeds[twin]) for twin, dtype in narrow.items()}
             found = run_part(self._emulated, twins, feeds)
         else:
             found = run_part(self.candidate, twins, feeds, narrow)
@@ -91,9 +91,9 @@ class Bench:
             return {k: v for half in halves for k, v in self.isolated(half, expected, in_range=in_range).items()}
 
     def _without_rounded_inputs(self, found: Values, expected: Mapping[str, Any]) -> Values:
-        """Putting a tensor on its grid is the error of the layer that writes it, and not of each that reads it too."""
+        """The error of quantizing a tensor counts for the layer that writes it, and not again for each reader."""
         pairs = [self.pairs[name] for name in found]
-        readers = [p for p in pairs if {*p.basis} <= {*p.sources} and any(self.pairs[name].grid for name in p.basis)]
+        readers = [p for p in pairs if {*p.basis} <= {*p.sources} and any(self.pairs[name].format for name in p.basis)]
         readers = [pair for pair in readers if pair.dtype.is_floating_point()]
         if not readers:
             return found

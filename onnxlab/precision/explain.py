@@ -49,8 +49,9 @@ def _quantized(suspect: Suspect) -> str:
         return f"loses accuracy to quantization: on the reference's own inputs it {_damage(suspect.row)}. {alone}"
     subject = "its result" if cut.tensor == suspect.row.pair.tensor else f"its input {cut.tensor!r}"
     return (
-        f"clips: {subject} reaches {amount(cut.extreme)}, and its integers stand for {amount(cut.low)} to "
-        f"{amount(cut.high)}. {cut.number:,} of {cut.size:,} values were cut off. {alone}"
+        f"clips: {subject} reaches {amount(cut.fit.extreme)}, and its integers stand for "
+        f"{amount(cut.fit.limits[0])} to {amount(cut.fit.limits[1])}. "
+        f"{cut.fit.n_over:,} of {cut.fit.size:,} values were cut off. {alone}"
     )
 
 
@@ -103,7 +104,7 @@ def _inexact(evidence: Evidence, suspect: Suspect) -> str:
             f"decides differently: its input lies so near a boundary that rounding it to {type_.name} changes {extent}."
         )
     peak = evidence.input_peak(row)
-    steps = f"reach {amount(peak)}, where {type_.name} moves in steps of {amount(type_.spacing(peak))}"
+    steps = f"reach {amount(peak)}, where {type_.name} moves in steps of {amount(float(type_.step(peak)))}"
     if row.pair.op in ("Sub", "Add", "Sum") and peak > _CANCELLATION * row.fit.peak:
         return (
             f"cancels nearly equal numbers: its inputs {steps}, and its result is at most {amount(row.fit.peak)}. "

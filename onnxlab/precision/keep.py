@@ -8,9 +8,9 @@ import math
 from collections.abc import Iterable, Sequence
 
 from onnxlab.errors import RunError
+from onnxlab.formats import float_format
 from onnxlab.graph.walk import is_op, name_of, read_values
-from onnxlab.precision.measure import quick_error
-from onnxlab.precision.ranges import rounded
+from onnxlab.precision.measure import relative_error
 from onnxlab.precision.suspects import Evidence, Suspect
 from onnxlab.runtime.failures import OutOfMemoryError
 from onnxlab.runtime.session import Values
@@ -41,8 +41,8 @@ def _with_it(evidence: Evidence, suspect: Suspect) -> set[str]:
         return {name for name in kept if evidence.rows[name].pair.narrow}
     if suspect.kind == "edit" or not suspect.row.pair.quantized:  # No type mends that.
         return set()
-    # A tensor stays on its grid for as long as a layer reads it as integers.
-    readers = evidence.readers(suspect.row) if suspect.row.pair.grid else []
+    # A tensor stays quantized for as long as a quantized layer reads it.
+    readers = evidence.readers(suspect.row) if suspect.row.pair.format else []
     rows = [suspect.row, *(row for row in readers if any(map(is_quantized, row.pair.nodes)))]
     nodes = (node for row in rows for node in row.pair.origin if not is_op(node, "Constant"))
     return {name_of(value) for node in nodes for value in node.outputs} - {""}
@@ -57,7 +57,7 @@ def _until_it_fits(evidence: Evidence, suspect: Suspect) -> set[str]:
             return False
         fit = evidence.rows[name].fit
         lost = suspect.kind == "underflow" and bool(fit.n_zero)
-        return lost or fit.peak * _HEADROOM > bench.format.max or fit.loss > bench.noise / 4
+        return lost or fit.peak * _HEADROOM > bench.format.max or fit.tiny_error > bench.noise / 4
 
     kept = {start, *(symptom.row.pair.tensor for symptom in suspect.symptoms)}
     spilling = {start} if suspect.operand is None else set()
@@ -81,7 +81,9 @@ class _Ancestry:
         self._expected = run_part(bench.reference, sorted(results), bench.reference_feeds) if suspects else {}
         # A value that another fault has ruined will be mended by that fault's fix, so it counts as merely rounded.
         sound = [bench.pairs[name] for name in sorted(borders) if evidence.rows[name].agreement.error < 8 * bench.noise]
-        self._given: Values = {name: rounded(self._expected[name], bench.pairs[name].dtype) for name in borders}
+        self._given: Values = {name: self._expected[name] for name in borders}
+        for name in self._floats(borders):
+            self._given[name] = float_format(bench.pairs[name].dtype).round(self._given[name])
         self._given |= bench.computed(sound, {}) if sound else {}
 
     def _border(self, region: Iterable[str]) -> set[str]:
@@ -109,7 +111,7 @@ class _Ancestry:
                 raise
             except RunError:
                 continue
-            if quick_error(self._expected[tensor], found) <= allowed:
+            if relative_error(self._expected[tensor], found) <= allowed:
                 return region
         everything = {tensor}
         for name, row in reversed(list(self._evidence.rows.items())):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from onnxlab.graph.weights import Array
-from onnxlab.precision.measure import quick_error
+from onnxlab.precision.measure import relative_error
 
 LEAST = 9000
 """The mildest mask in use is -10,000, and a score is added to it."""
@@ -20,4 +20,6 @@ def unmasked(values: Array) -> Array | None:
 
 
 def error_beside(is_real: Array, expected: Array, found: Array | None) -> float:
-    return quick_error(expected[is_real], found[is_real]) if found is not None and found.shape == is_real.shape else 0.0
+    if found is None or found.shape != is_real.shape:
+        return 0.0
+    return relative_error(expected[is_real], found[is_real])

@@ -6,9 +6,10 @@ from typing import Any
 
 import onnx_ir as ir
 
+from onnxlab.formats import HALF_TYPES, QuantizedFormat
 from onnxlab.graph.walk import is_op, name_of, read_values
-from onnxlab.infer.type_text import LOW, element
-from onnxlab.precision.grids import Grid, as_integers, grid_of
+from onnxlab.infer.type_text import element
+from onnxlab.precision.quantized import format_of, has_plain_integers, quantized_form
 from onnxlab.precision.twins import Tensors, computed, find_twins
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.slices import needs
@@ -24,9 +25,11 @@ class Pair:
     node: str
     op: str
     dtype: ir.DataType
-    """Its type in the candidate, or that which its `grid` stands for."""
-    grid: Grid | None
-    """If the twin holds it as integers, what they mean."""
+    """Its type in the candidate, or float32 if it is quantized there."""
+    format: QuantizedFormat | None
+    """Its format in the candidate, if it is quantized there."""
+    holds_integers: bool
+    """Whether the twin is the quantized tensor itself, and not the result of its DequantizeLinear."""
     sources: tuple[str, ...]
     """The nearest paired tensors that the candidate computes it from, by their names in the reference."""
     basis: tuple[str, ...]
@@ -42,10 +45,12 @@ class Pair:
 
     def encode(self, value: Any) -> Any:
         """A value of the reference as the candidate holds it."""
-        return value if self.grid is None else self.grid.encode(value)
+        if self.format is None or not self.format.applies_to(value.shape):
+            return value
+        return self.format.quantize(value) if self.holds_integers else self.format.round(value)
 
     def decode(self, value: Any) -> Any:
-        return value if self.grid is None else self.grid.decode(value)
+        return self.format.dequantize(value) if self.format is not None and self.holds_integers else value
 
 
 @dataclass(frozen=True)
@@ -63,7 +68,7 @@ def match(
     """`shown` is the model whose nodes the user knows, if the candidate is its optimized form."""
     ours, theirs = computed(reference, expected), computed(candidate, found)
     twins, shaped = find_twins(reference, candidate, ours, theirs, found)
-    grids = _move_to_integers(twins, ours, theirs, expected)
+    formats = _move_to_quantized(twins, ours, theirs, expected)
     names, known = {twin: name for name, twin in twins.items()}, {node.name for node in (shown or candidate).graph}
     order = {node: index for model in (reference, candidate) for index, node in enumerate(model.graph)}
     pairs = {}
@@ -76,7 +81,7 @@ def match(
         if shown is not None and node.name not in known:
             node = origin[-1]
         touched = (element(found.types.get(name_of(v))) for n in nodes for v in (*read_values(n), *n.outputs))
-        dtype = ir.DataType.FLOAT if name in grids else element(found.types[twin])
+        dtype = ir.DataType.FLOAT if name in formats else element(found.types[twin])
         assert dtype is not None
         pairs[name] = Pair(
             name,
@@ -84,12 +89,13 @@ def match(
             name_of(node),
             node.op_type,
             dtype,
-            grids.get(name),
+            formats.get(name),
+            dtype is not element(found.types[twin]),
             tuple(names[source] for source in needs(found, found.steps([twin], names), names) if source in names),
             tuple(source for source in needs(expected, expected.steps([name], twins), twins) if source in twins),
             nodes,
             origin,
-            not LOW.isdisjoint(touched),
+            not HALF_TYPES.isdisjoint(touched),
             any(map(_quantizes, nodes)) and not any(map(_quantizes, origin)),
         )
     return Matching(pairs, len(ours), len(shaped))
@@ -99,24 +105,34 @@ def _quantizes(node: ir.Node) -> bool:
     return forms.is_quantize(node) or forms.is_dequantize(node) or forms.is_dynamic(node) or forms.is_quantized(node)
 
 
-def _move_to_integers(twins: dict[str, str], ours: Tensors, theirs: Tensors, expected: Program) -> dict[str, Grid]:
-    """Where only the candidate holds a float tensor as integers, they become its twin."""
-    grids, taken = {}, {*twins.values(), *ours}
+def _move_to_quantized(
+    twins: dict[str, str], ours: Tensors, theirs: Tensors, expected: Program
+) -> dict[str, QuantizedFormat]:
+    """Where only the candidate quantizes a float tensor, the quantized one becomes its twin."""
+    formats, taken = {}, {*twins.values(), *ours}
     for name in [name for name in twins if element(expected.types[name]) is ir.DataType.FLOAT]:
-        twin = theirs[twins[name]]
-        integers = as_integers(twin)
-        if integers is not None and integers.name in theirs and integers.name not in taken:
-            twin = integers
-        if (grid := grid_of(twin)) is not None:
-            del twins[name]
-            name = _after_dropped_activation(ours[name], twins)
-            twins[name], grids[name] = name_of(twin), grid
-            taken.add(twins[name])
-    return grids
+        own = twin = theirs[twins[name]]
+        stored = quantized_form(twin)
+        if stored is not None and stored.name in theirs and stored.name not in taken:
+            twin = stored
+        if (found := format_of(twin)) is None or found.scale.dtype != "float32":
+            continue
+        if not has_plain_integers(twin):
+            readers = twin.consumers()
+            twin = readers[0].outputs[0] if len(readers) == 1 and forms.is_dequantize(readers[0]) else twin
+            if not forms.is_dequantize(twin.producer()) or twin.name not in theirs:
+                continue
+            if twin is not own and twin.name in taken:
+                continue
+        del twins[name]
+        name = _after_dropped_activation(ours[name], twins)
+        twins[name], formats[name] = name_of(twin), found
+        taken.add(twins[name])
+    return formats
 
 
 def _after_dropped_activation(value: ir.Value, twins: Container[str]) -> str:
-    """A quantizer drops a Relu whose work the end of the grid does, and can leave the integers the earlier name."""
+    """A quantizer drops a Relu whose work the end of the range does, and can leave the integers the earlier name."""
     readers = () if value.is_graph_output() else value.consumers()
     is_dropped = len(readers) == 1 and is_op(readers[0], "Relu", "Clip") and name_of(readers[0].outputs[0]) not in twins
     return name_of(readers[0].outputs[0] if is_dropped else value)

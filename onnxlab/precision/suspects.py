@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
+from onnxlab.formats import HALF_TYPES, Fit
 from onnxlab.graph.walk import bodies, constant_of, name_of, read_values
-from onnxlab.infer.type_text import LOW
 from onnxlab.precision.bench import Bench
 from onnxlab.precision.edits import edit_of
-from onnxlab.precision.ranges import Fit
 from onnxlab.precision.sweep import Row
 
 _DECIDING = ("Round", "Floor", "Ceil", "Sign")
@@ -136,10 +135,10 @@ class Evidence:
     def _blame(self, symptom: Symptom) -> Suspect:
         row = symptom.row
         if symptom.suffered:
-            inputs = [self.rows[name] for name in row.pair.sources if self.rows[name].pair.dtype in LOW]
+            inputs = [self.rows[name] for name in row.pair.sources if self.rows[name].pair.dtype in HALF_TYPES]
             row = max(inputs, key=lambda r: (r.fit.n_over, r.fit.n_zero / (r.fit.size or 1), r.fit.n_tiny))
             kind = "overflow" if row.fit.n_over else "underflow"
-        elif row.pair.dtype in LOW and (row.fit.n_over or row.fit.loss > min(row.made, 1) / 2):
+        elif row.pair.dtype in HALF_TYPES and (row.fit.n_over or row.fit.tiny_error > min(row.made, 1) / 2):
             kind = "overflow" if row.fit.n_over else "underflow"
         else:
             return self._with_operand(row, None) or self._edited(row) or Suspect(row, self._kind_without_range(row))
@@ -153,7 +152,7 @@ class Evidence:
 
     def _carried_from(self, row: Row, kind: str) -> Row | None:
         """The input that had lost its range already."""
-        inputs = (self.rows[name] for name in row.pair.sources if self.rows[name].pair.dtype in LOW)
+        inputs = (self.rows[name] for name in row.pair.sources if self.rows[name].pair.dtype in HALF_TYPES)
         return next((source for source in inputs if _explains(source.fit, row.fit, kind)), None)
 
     def _with_operand(self, row: Row, kind: str | None) -> Suspect | None:
@@ -164,7 +163,7 @@ class Evidence:
                 return Suspect(row, "overflow", operand)
             if kind == "underflow" and operand.role == "constant" and fit.n_zero == fit.size == 1:
                 return Suspect(row, kind, operand)
-            if kind is None and (fit.loss > self.bench.noise or (fit.n_zero and math.isinf(row.made))):
+            if kind is None and (fit.tiny_error > self.bench.noise or (fit.n_zero and math.isinf(row.made))):
                 return Suspect(row, "underflow", operand)
         return None
 
@@ -176,12 +175,16 @@ class Evidence:
                 yield Operand("constant", name, bench.format.fit(tensor.numpy()))
             elif name in bench.reference_feeds:
                 yield Operand("input", name, bench.format.fit(bench.reference_feeds[name]))
-            elif name in self.rows and self.rows[name].pair.dtype not in LOW:
+            elif name in self.rows and self.rows[name].pair.dtype not in HALF_TYPES:
                 yield Operand("input", name, self.rows[name].fit)
 
     def _kind_without_range(self, row: Row) -> str:
         if row.pair.quantized:
-            return "clipping" if row.clipping is not None and row.clipping.loss > row.made / 2 else "quantization"
+            return (
+                "clipping"
+                if row.clipping is not None and row.clipping.fit.clip_error > row.made / 2
+                else "quantization"
+            )
         if row.agreement.n_inf and self.has_body(row):
             return "overflow"
         return "decision" if _decides(row) else "rounding"

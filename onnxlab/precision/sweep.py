@@ -11,18 +11,18 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass, replace
 from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 
 from onnxlab.errors import RunError
+from onnxlab.formats import HALF_TYPES, Fit
 from onnxlab.graph.walk import constant_of, is_op, name_of, read_values
-from onnxlab.infer.type_text import LOW
 from onnxlab.precision import masks
 from onnxlab.precision.bench import Bench
-from onnxlab.precision.grids import Clipping, grid_of
 from onnxlab.precision.matching import Pair
-from onnxlab.precision.measure import Agreement, agreement, quick_error
-from onnxlab.precision.ranges import Fit
+from onnxlab.precision.measure import Agreement, agreement, relative_error
+from onnxlab.precision.quantized import format_of
 from onnxlab.runtime.session import Values, size_of
 from onnxlab.runtime.slices import Stepper
 from onnxlab.transforms.dequantize.forms import is_quantize
@@ -31,6 +31,14 @@ _PIECE_BYTES = 48 * 2**20
 _PIECE_WEIGHTS = 2**26
 _AHEAD_BYTES = 2**29
 _MOST_TENSORS = 128
+
+
+class Clipping(NamedTuple):
+    """A tensor of the reference, and how it exceeds the range of a quantized format."""
+
+    tensor: str
+    format: str
+    fit: Fit
 
 
 @dataclass(frozen=True)
@@ -48,7 +56,7 @@ class Row:
     gives_nan: bool
     """Whether it turns numbers into NaN."""
     clipping: Clipping | None
-    """The worst of what its grids cut off: that of its result, or of an input that only it takes as integers."""
+    """The worst clipping of its result, or of an input that is quantized only for this node."""
     has_mask: bool
 
 
@@ -117,10 +125,10 @@ def _measure(
     bench: Bench, piece: Sequence[Pair], expected: Values, found: Values, fits: Mapping[str, Fit]
 ) -> list[Row]:
     alone = bench.isolated(piece, expected)
-    made = {name: quick_error(expected[name], value, norm=fits[name].norm) for name, value in alone.items()}
+    made = {name: relative_error(expected[name], value, norm=fits[name].norm) for name, value in alone.items()}
 
     def is_cut_off(name: str) -> bool:
-        return bench.pairs[name].dtype in LOW and bool(fits[name].n_over or fits[name].n_tiny)
+        return bench.pairs[name].dtype in HALF_TYPES and bool(fits[name].n_over or fits[name].n_tiny)
 
     doubtful = [p for p in piece if made.get(p.tensor, 0) > bench.noise_of(p) and any(map(is_cut_off, p.sources))]
     spared = bench.isolated(doubtful, expected, in_range=True) if doubtful else {}
@@ -130,7 +138,8 @@ def _measure(
         norm, tiny = fits[name].norm, bench.format.smallest_normal
         own = spared.get(name, alone.get(name))
         if name in spared:
-            made[name], suffered = quick_error(expected[name], spared[name]), quick_error(spared[name], alone[name])
+            made[name] = relative_error(expected[name], spared[name], norm=norm)
+            suffered = relative_error(spared[name], alone[name])
             gives_nan = math.isinf(suffered) and np.isnan(alone[name]).sum() > np.isnan(spared[name]).sum()
         actual = pair.decode(found[pair.twin]) if found else None
         agreed = Agreement(math.inf) if actual is None else agreement(expected[name], actual, tiny, norm)
@@ -144,7 +153,7 @@ def _measure(
             fits[name],
             agreed,
             made.get(name, math.nan),
-            math.nan if actual is None or own is None else quick_error(own, actual, expected[name], norm),
+            math.nan if actual is None or own is None else relative_error(own, actual, norm=norm),
             suffered,
             gives_nan,
             _clipping(bench, pair, expected) if pair.quantized else None,
@@ -159,9 +168,9 @@ def _clipping(bench: Bench, pair: Pair, expected: Values) -> Clipping | None:
     names = {name: name for name in bench.reference_feeds} | {bench.pairs[name].twin: name for name in pair.sources}
     # A quantizer gives the input of a Relu the range of its output, since the rest is cut off anyway.
     readers = [reader for value in pair.origin[-1].outputs for reader in value.consumers()]
-    grids = [] if readers and all(is_op(node, "Relu", "Clip") for node in readers) else [(pair.tensor, pair.grid)]
+    formats = [] if readers and all(is_op(node, "Relu", "Clip") for node in readers) else [(pair.tensor, pair.format)]
     for node in filter(is_quantize, pair.nodes):
         if (source := node.inputs[0]) is not None and source.name in names:
-            grids.append((names[name_of(source)], grid_of(node.outputs[0])))
-    found = (grid.clipping(name, values[name]) for name, grid in grids if grid is not None)
-    return max(filter(None, found), key=lambda clipping: clipping.loss, default=None)
+            formats.append((names[name_of(source)], format_of(node.outputs[0])))
+    found = (Clipping(name, each.name, each.fit(values[name])) for name, each in formats if each is not None)
+    return max((each for each in found if each.fit.n_over), key=lambda each: each.fit.clip_error, default=None)

@@ -5,7 +5,7 @@ from dataclasses import fields
 from typing import TYPE_CHECKING
 
 from onnxlab.draw.numbers import amount
-from onnxlab.infer.type_text import LOW
+from onnxlab.formats import HALF_TYPES
 from onnxlab.precision.bench import Bench
 from onnxlab.precision.findings import Risk
 from onnxlab.precision.measure import Agreement
@@ -34,7 +34,7 @@ def table(rows: Sequence[Row]) -> "pd.DataFrame":
 def risks(bench: Bench, rows: Sequence[Row], blamed: Collection[str]) -> list[Risk]:
     """The 16-bit tensors within a factor of four of their type's end, or past it and not `blamed`; largest first."""
     name, end = bench.format.name, bench.format.max
-    narrow = {row.pair.tensor: row for row in rows if row.pair.dtype in LOW}
+    narrow = {row.pair.tensor: row for row in rows if row.pair.dtype in HALF_TYPES}
     over = {tensor for tensor, row in narrow.items() if row.fit.n_over}
 
     def risk(row: Row) -> Risk:

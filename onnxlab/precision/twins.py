@@ -9,7 +9,7 @@ from onnxlab.graph.elements import Catalog
 from onnxlab.graph.walk import is_op, name_of
 from onnxlab.infer.lazy import LazyTypes
 from onnxlab.infer.type_text import FLOATS, element, is_tensor
-from onnxlab.precision.grids import grid_of
+from onnxlab.precision.quantized import has_plain_integers
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.signatures import signature
 from onnxlab.transforms.dequantize import forms
@@ -32,7 +32,7 @@ def find_twins(
     named = {name: _before_widening(theirs[name], ours, found) for name in ours if name in theirs}
     # In the operator form no float is left, and ONNX Runtime's quantizer names the integers after it.
     integers = {name: f"{name}_quantized" for name in ours if name not in named and f"{name}_quantized" not in ours}
-    named |= {name: twin for name, twin in integers.items() if twin in theirs and grid_of(theirs[twin])}
+    named |= {name: twin for name, twin in integers.items() if twin in theirs and has_plain_integers(theirs[twin])}
     if 2 * len(named) > len(ours) and not any(
         _are_strangers(ours[n], theirs[t], ours, theirs) for n, t in named.items()
     ):

@@ -1,6 +1,8 @@
 """Findings that name the true cause, and leave no fault unsaid."""
 
+import ml_dtypes
 import numpy as np
+import onnx
 import pytest
 from onnxruntime.quantization import CalibrationDataReader, quantize_static
 
@@ -85,3 +87,33 @@ def test_a_folder_is_its_samples(tmp_path):
     np.savez(tmp_path / "b.npz", **LARGE)
     assert ol.compare(model, model.cast("float16"), tmp_path).sample == 1
     assert ol.explore(model, tmp_path)._conditions.sample(model) == tmp_path / "a.npz"
+
+
+@pytest.mark.parametrize(
+    ("dtype", "top", "shape", "layout"),
+    [
+        (np.int8, 127, (), ""),
+        (np.int8, 127, 16, ""),
+        (np.int8, 127, (4, 2), "<block_size = 8>"),
+        (ml_dtypes.int4, 7, (), ""),
+        (ml_dtypes.float8_e4m3fn, 448, (), ""),
+        (None, 255, (), ""),
+    ],
+    ids=["int8", "int8 per axis", "int8 per block", "int4", "float8", "no zero point"],
+)
+def test_a_range_that_is_too_small_is_clipping_at_the_same_node_in_every_format(dtype, top, shape, layout):
+    rng = np.random.default_rng(0)
+    w, x = rng.normal(size=(16, 16)).astype(np.float32), -np.abs(rng.normal(0, 3, (4, 16))).astype(np.float32)
+
+    def model(body, **weights):
+        head = '<ir_version: 10, opset_import: ["" : 21]> g (float[4,16] x) => (float[4,16] y)'
+        proto = onnx.parser.parse_model(f"{head} {{ [neg] a = Neg (x) {body} }}")
+        proto.graph.initializer.extend(map(onnx.numpy_helper.from_array, [w, *weights.values()], ["w", *weights]))
+        return proto
+
+    given = {"s": np.full(shape, 2 / top, np.float32)} | ({"z": np.zeros(shape, dtype)} if dtype else {})
+    names = ", ".join(given)
+    body = f"q = QuantizeLinear {layout} (a, {names}) d = DequantizeLinear {layout} (q, {names}) y = MatMul (d, w)"
+    (culprit,) = ol.compare(model("y = MatMul (a, w)"), model(body, **given), x).culprits
+    assert (culprit.node, culprit.kind) == ("neg", "clipping")
+    assert f"its result reaches {-x.min():.3g}" in culprit.message

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from onnxlab.precision.measure import agreement, quick_error, relative_error
-from onnxlab.precision.ranges import Format
+from onnxlab.formats import float_format
+from onnxlab.precision.measure import agreement, relative_error
 
 NAN, INF = math.nan, math.inf
 
@@ -23,6 +23,8 @@ NAN, INF = math.nan, math.inf
         ([1.0, INF], [1.0, -INF], INF),
         ([1.0, 2.0], [1.0], INF),
         ([1e200, 0.0], [1e200, 1e199], 0.1),
+        ([1e-200, 0.0], [1e-200, 1e-201], 0.1),
+        ([3j, 4], [3j, 4 + 1j], 0.2),
         ([1, 2, 3, 4], [1, 2, 3, 9], 0.25),
         (["a", "b"], ["a", "c"], 0.5),
     ],
@@ -32,14 +34,18 @@ def test_the_error_is_as_the_manual_defines_it(reference, candidate, error):
 
 
 @given(arrays(np.float32, (2, 6), elements=st.floats(width=32)))
-def test_the_quick_error_is_the_exact_one(pair):
-    assert quick_error(*pair) == pytest.approx(relative_error(*pair), rel=1e-4, abs=1e-12)
+def test_the_error_is_numpy_s_also_with_a_given_norm(pair):
+    a, b = pair.astype(np.float64)
+    norm = np.linalg.norm(a[np.isfinite(a)])
+    assert relative_error(*pair, norm=norm) == pytest.approx(relative_error(*pair), rel=1e-4, abs=1e-12)
+    if np.isfinite(pair).all():
+        assert relative_error(*pair) == pytest.approx(np.linalg.norm(b - a) / (norm or 1), rel=1e-12)
 
 
 @given(arrays(np.float32, (2, 6), elements=st.floats(width=32)), st.sampled_from([1, 20_000]))
 def test_the_statistics_are_those_of_float64_however_the_values_fall_into_chunks(pair, repeats):
     a, b = np.repeat(pair, repeats, axis=1)
-    half = Format(frozenset({ir.DataType.FLOAT16}))
+    half = float_format(ir.DataType.FLOAT16)
     fit = half.fit(a)
     found = agreement(a, b, half.smallest_normal, fit.norm)
     x, y = a.astype(np.float64), b.astype(np.float64)
