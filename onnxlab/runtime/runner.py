@@ -4,7 +4,8 @@ import itertools
 import math
 import time
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from threading import Lock
 from typing import Any, Protocol
 
@@ -41,16 +42,19 @@ class LocalRunner:
 
     def __init__(self, model: bytes, target: Target, config: Config, arrays: Arrays) -> None:
         given = list(arrays())
-        self.backend: Backend = _plainly(lambda: Backend(model, target, config, given))
+        with _as_backend_error():
+            self.backend = Backend(model, target, config, given)
         self.loaded = self.backend.loaded
 
     def call(self, method: str, *arguments: Any, limit_s: float = math.inf, options: Any = None) -> Any:
-        return _plainly(lambda: getattr(self.backend, method)(options, *arguments))
+        with _as_backend_error():
+            return getattr(self.backend, method)(options, *arguments)
 
 
-def _plainly(work: Callable[[], Any]) -> Any:
+@contextmanager
+def _as_backend_error() -> Iterator[None]:
     try:
-        return work()
+        yield
     except Exception as error:  # ONNX Runtime's errors have no common base.
         raise BackendError("out of memory" if isinstance(error, MemoryError) else str(error)) from error
 
