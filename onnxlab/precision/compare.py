@@ -18,11 +18,11 @@ from onnxlab.precision.samples import Inputs
 from onnxlab.precision.shares import scope_shares
 from onnxlab.precision.table import risks, table
 from onnxlab.runtime.devices import DeviceSpec, find_device
-from onnxlab.runtime.draws import drawing_like
 from onnxlab.runtime.failures import frees_sessions
 from onnxlab.runtime.optimized import optimized
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.progress import Progress, reporting, stage
+from onnxlab.runtime.random_ops import drawing_like
 
 
 @frees_sessions

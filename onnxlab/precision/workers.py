@@ -26,9 +26,9 @@ from onnxlab.graph.save import save
 from onnxlab.precision.samples import Samples
 from onnxlab.runtime.devices import Device, find_device
 from onnxlab.runtime.inputs import prepare
-from onnxlab.runtime.kept import keep
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.session import Session, Values, size_of
+from onnxlab.runtime.session_cache import keep
 from onnxlab.runtime.stopping import LoopLimit
 
 Outcome = tuple[Values, Values | RunError]

@@ -44,12 +44,16 @@ class Backend:
         is_cpu = provider == providers.CPU_PROVIDER
         if not is_cpu:
             options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+        optional = {
+            "FuseFp16InitializerToFp32NodeTransformer": config.widens_float16,
+            "CommonSubexpressionElimination": config.eliminates_repeats,
+        }
         self.session = ort.InferenceSession(
             model,
             options,
             None if target.plugin_path else list(target.chain),
             enable_fallback=0,
-            disabled_optimizers=[] if config.widens_float16 else ["FuseFp16InitializerToFp32NodeTransformer"],
+            disabled_optimizers=[name for name, is_on in optional.items() if not is_on],
         )
         self._memory = target.memory
         self._binding: Any = None

@@ -15,6 +15,10 @@ class Config:
     tf32: bool = True
     widens_float16: bool = False
     """Plain ONNX Runtime widens float16 weights on the CPU and optimizes again, which can crash version 1.32."""
+    eliminates_repeats: bool = True
+    """Common subexpression elimination changes no value, and takes quadratic time among the Casts of an emulation."""
+    reloads: bool = False
+    """Whether each run gets a new session, so that a random operator with a seed draws the same."""
     trace_to: str = ""
     """The start of the path of a trace of every kernel."""
     save_to: str = ""
@@ -24,7 +28,7 @@ class Config:
 
 
 PRODUCTION = Config()
-PARTIAL = Config("ENABLE_BASIC", takes_turns=True)
+PARTIAL = Config("ENABLE_BASIC", takes_turns=True, eliminates_repeats=False)
 """For a part of a model. Constants are still folded: a kernel sums in another order when its weight is not one."""
 UNOPTIMIZED = Config("DISABLE_ALL", takes_turns=True)
 

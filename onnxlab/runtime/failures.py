@@ -12,8 +12,8 @@ from onnxlab.draw.markup import first
 from onnxlab.draw.profiles import byte_size
 from onnxlab.errors import OnnxLabError, RunError
 from onnxlab.runtime.devices import Device
-from onnxlab.runtime.kept import forget_all
 from onnxlab.runtime.messages import plain
+from onnxlab.runtime.session_cache import forget_all
 from onnxlab.runtime.worker.client import WorkerEndedError
 
 _P = ParamSpec("_P")

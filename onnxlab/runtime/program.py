@@ -23,10 +23,10 @@ from onnxlab.infer.type_text import LOW, element, to_ir, with_element
 from onnxlab.runtime.config import PARTIAL, PRODUCTION, Config
 from onnxlab.runtime.converted import settle_types
 from onnxlab.runtime.devices import Device
-from onnxlab.runtime.draws import fix_draws, random_nodes
-from onnxlab.runtime.faithful import emulate
+from onnxlab.runtime.emulation import emulate
 from onnxlab.runtime.initializers import files_in_memory
 from onnxlab.runtime.placement import placement_notes
+from onnxlab.runtime.random_ops import draws_anew, fix_draws, random_nodes
 from onnxlab.runtime.session import Session
 from onnxlab.runtime.signatures import signature
 
@@ -90,6 +90,7 @@ class Program:
         self.inputs = [info.name for info in graph.input if info.name not in self._weights]
         self.nodes = list(graph.node)
         self.reads = [tuple(map(name_of, read_values(node))) for node in model.graph]
+        self._seeded = {index for index, node in enumerate(model.graph) if comparable and draws_anew(node)}
         self.producer = {name: index for index, node in enumerate(self.nodes) for name in node.output if name}
 
     def is_weight(self, name: str) -> bool:
@@ -141,7 +142,13 @@ class Program:
         lent = self._to_lend(own) if not config.save_to else {}
         proto.graph.initializer.extend(weight for weight in own if weight.name not in lent)
         proto.graph.input.extend(make_tensor_value_info(w.name, w.data_type, w.dims) for w in own if w.name in lent)
-        config = replace(config, level=config.level if self.optimizer else "DISABLE_ALL", tf32=not self._comparable)
+        config = replace(
+            config,
+            level=config.level if self.optimizer else "DISABLE_ALL",
+            tf32=not self._comparable,
+            eliminates_repeats=config.eliminates_repeats and not self.emulated,
+            reloads=any(index in self._seeded for index in steps),
+        )
         return Session(proto, self.device, config, files_in_memory(proto, self._shelf), lent)
 
     def _to_lend(self, weights: Sequence[onnx.TensorProto]) -> dict[str, ir.TensorProtocol]:

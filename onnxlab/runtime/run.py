@@ -15,9 +15,9 @@ from onnxlab.runtime.devices import Device, DeviceSpec, find_device
 from onnxlab.runtime.failures import frees_sessions
 from onnxlab.runtime.generate import GENERATED_NOTE, generate
 from onnxlab.runtime.inputs import Sample, prepare
-from onnxlab.runtime.kept import keep
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.session import Session, Values, convert
+from onnxlab.runtime.session_cache import keep
 
 
 class Outputs(Mapping[str, Any]):

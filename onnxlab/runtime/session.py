@@ -46,8 +46,12 @@ class Session:
         self._widened = _widen_interface(proto.graph)
         self._loops = [node.name for body in proto_bodies(proto) for node in body.node if node.op_type == "Loop"]
         target, arrays = device.target(tf32=config.tf32), partial(_arrays, files, fed)
+        self._open, self._reloads = (
+            partial(open_runner, proto.SerializeToString(), target, config, arrays),
+            config.reloads,
+        )
         try:
-            self._runner = open_runner(proto.SerializeToString(), target, config, arrays)
+            self._runner = self._open()
         except (BackendError, WorkerEndedError) as error:
             raise load_failure(error, device, proto.graph) from error
         device.require_started(self._runner.loaded)
@@ -86,7 +90,8 @@ class Session:
     def _call(self, method: str, *arguments: Any, **local: Any) -> Any:
         limit_s = loop_limit_s(on_cpu=self._device.is_cpu) if self._loops else math.inf
         try:
-            return self._runner.call(method, *arguments, limit_s=limit_s, **local)
+            runner = self._open() if self._reloads else self._runner
+            return runner.call(method, *arguments, limit_s=limit_s, **local)
         except TimeLimitError:
             raise EndlessRunError.of(self._loops, limit_s) from None
         except (BackendError, WorkerEndedError) as error:

@@ -10,7 +10,7 @@ from onnxlab.errors import RunError
 from onnxlab.graph.builder import Builder, swap_names
 from onnxlab.graph.copy import working_copy
 from onnxlab.graph.names import Namer
-from onnxlab.graph.walk import RANDOM_OPS, all_nodes, is_op, name_of
+from onnxlab.graph.walk import RANDOM_OPS, all_nodes, bodies, constant_of, is_op, name_of
 from onnxlab.infer.dtypes import ValueTypes
 from onnxlab.infer.schemas import opset_of
 from onnxlab.infer.type_text import element
@@ -21,6 +21,14 @@ _ALIAS = "onnxlab.draws_as"
 
 def random_nodes(nodes: Iterable[ir.Node]) -> list[ir.Node]:
     return [node for node in nodes if is_op(node, *RANDOM_OPS, "Dropout")]
+
+
+def draws_anew(node: ir.Node) -> bool:
+    """Whether the node, or one inside it, gives other values in each run of a session."""
+    if is_op(node, "Dropout"):
+        training = node.inputs[2] if len(node.inputs) > 2 else None
+        return training is not None and ((mode := constant_of(training)) is None or bool(mode.numpy().any()))
+    return is_op(node, *RANDOM_OPS) or any(draws_anew(inner) for _, body in bodies(node) for inner in body)
 
 
 def drawing_like(reference: ir.Model, model: ir.Model) -> ir.Model:
@@ -41,7 +49,7 @@ def fix_draws(model: ir.Model, types: ValueTypes) -> bool:
     """Replace random nodes, in place, by reads from a seeded pool. Tells whether any was replaced.
 
     A `seed` is not enough: each run of one session draws anew, and each device has its own generator. It is all
-    that is left for Multinomial, Dropout, and opsets that cannot slice by a computed size.
+    that is left for Multinomial, Dropout, and opsets that cannot slice by a computed size: see `Config.reloads`.
     """
     nodes = random_nodes(all_nodes(model))
     fresh, replaced = Namer.of(model) if nodes else Namer(()), False

@@ -144,3 +144,10 @@ def test_the_wrong_types_that_converters_leave_run_as_meant_and_are_reported(dec
     found = model.run(X)
     assert found["y"].tolist() == [np.inf, 3]
     assert f"no device would load it: {flaw}" in found.notes[1]
+
+
+def test_dimension_names_that_are_wrong_do_not_break_the_run():
+    model = parse("""g (float[1,1,H,W] x) => (float[1,1,H,W] y) <float[1,1,1,1] w = {0.7}, float[4] s = {1, 1, 2, 2}> {
+        c = Conv (x, w) r = Resize (c, , s) k = Conv (r, w) y = Add (k, k) }""")
+    inputs = {"x": np.ones((1, 1, 4, 4), np.float32)}
+    np.testing.assert_allclose(model.cast("float16").run(inputs)["y"], np.full((1, 1, 8, 8), 0.98), rtol=2e-3)

@@ -31,6 +31,10 @@ def emulate(model: ir.Model, types: ValueTypes) -> None:
     for graph, nodes in [(graph, list(graph)) for graph in nested_graphs(model.graph)]:
         emulator.widen_sources(graph)
         for node in nodes:
+            # The runtime shares buffers between inner tensors whose declared sizes have the same names, true or not.
+            # A subgraph's outputs keep theirs, which a Loop without a turn needs.
+            for value in node.outputs:
+                value.shape = value.shape if graph is not model.graph and value.is_graph_output() else None
             emulator.rewrite(node)
 
 
