@@ -13,8 +13,8 @@ from onnxlab.fixing.effort import Effort
 from onnxlab.fixing.recipe import Recipe
 from onnxlab.fixing.result import Fix, report
 from onnxlab.fixing.search import Search
+from onnxlab.formats import HALF_TYPES
 from onnxlab.graph.elements import Nodes, dtype_name
-from onnxlab.infer.type_text import LOW
 from onnxlab.model import Source, load
 from onnxlab.precision.judge import Judge, Metric
 from onnxlab.precision.samples import Inputs
@@ -59,7 +59,7 @@ def autocast(
     if math.isinf(headroom := _at_least(1, "headroom", headroom)):
         raise InputError("`headroom` is inf, which no tensor has. Use a factor such as 2.")
     model, target, where = load(model), float_type(dtype), find_device(device)
-    if target not in LOW:
+    if target not in HALF_TYPES:
         raise InputError(f"autocast narrows to float16 or bfloat16. For {dtype_name(target)}, use model.cast.")
     original = model if reference is None else load(reference)
     pinned = model._names(keep) if reference is None else own_names(model._catalog, keep or (), original._catalog)

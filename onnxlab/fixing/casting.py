@@ -22,6 +22,7 @@ from onnxlab.graph.walk import all_nodes, bodies, constant_of, is_op, name_of, r
 from onnxlab.infer.type_text import FLOATS, element
 from onnxlab.model import Model
 from onnxlab.precision.judge import Judge
+from onnxlab.reports.findings import Finding
 from onnxlab.transforms.cast import cast
 from onnxlab.transforms.cast.groups import is_bridge
 
@@ -66,7 +67,7 @@ class Casting(Recipe):
     def _lengths(self) -> Lengths:
         return Lengths(self._pieces, self._dtype)
 
-    def prepare(self, allowed: float) -> dict[str, str]:
+    def prepare(self, allowed: float) -> dict[str, Finding]:
         pieces = self._pieces
         originals = {name_of(node): node for node in all_nodes(pieces.model)}
         self._nodes = {name: originals[name] for name in self._nodes if not is_bridge(originals[name], pieces.types)}

@@ -14,6 +14,7 @@ from onnxlab.graph.summary import bytes_by_dtype
 from onnxlab.graph.walk import all_nodes, constant_of, name_of
 from onnxlab.model import Model
 from onnxlab.precision.judge import Judge
+from onnxlab.reports.findings import Finding
 from onnxlab.transforms.dequantize import own_names
 from onnxlab.transforms.dequantize.forms import is_dequantize, is_quantize, is_quantized
 from onnxlab.transforms.dequantize.naming import Counterparts, layers_of, plain_name
@@ -31,7 +32,7 @@ class Dequantizing(Recipe):
                 "To cast a float model, leave `reference` out."
             )
 
-    def prepare(self, allowed: float) -> dict[str, str]:
+    def prepare(self, allowed: float) -> dict[str, Finding]:
         seen = survey(Pieces(self._judge, self._effort), 1)
         flops = None if seen is None else seen.flops
         if flops is not None:

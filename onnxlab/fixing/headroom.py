@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import networkx as nx
 import onnx_ir as ir
 
-from onnxlab.draw.numbers import amount
 from onnxlab.fixing.pieces import Pieces
 from onnxlab.fixing.survey import Peak
 from onnxlab.formats import float_format
@@ -14,13 +13,14 @@ from onnxlab.graph.elements import dtype_name
 from onnxlab.graph.names import Namer
 from onnxlab.graph.walk import all_nodes, defined_values, is_op, name_of
 from onnxlab.infer.type_text import element
+from onnxlab.reports.findings import Finding
 
 _MOST_TRIALS = 12
 
 
 def crowded_nodes(
     pieces: Pieces, peaks: Mapping[str, Peak], dtype: ir.DataType, headroom: float, allowed: float
-) -> dict[str, str]:
+) -> dict[str, Finding]:
     """Each with the reason. A mask that reaches -inf harms nothing, so each overflow is first tried in float32."""
     end = float_format(dtype).max
     values = [
@@ -38,7 +38,7 @@ def crowded_nodes(
                     factor = build.constant(float_format(carrier).max / end * headroom, carrier.numpy().type)
                     node.replace_input_with(index, build.op("Div", build.op("Mul", value, factor), factor))
 
-    reasons: dict[str, str] = {}
+    reasons: dict[str, Finding] = {}
     # Those that are most likely harmless get the trials.
     clusters = sorted(_clusters(values), key=lambda cluster: not all(peaks[name_of(v)].is_negative for v in cluster))
     for position, cluster in enumerate(clusters):
@@ -48,13 +48,12 @@ def crowded_nodes(
             if all(pieces.trial(sample, flood, tensors=names).error <= allowed for sample in samples):
                 continue
         for value in cluster:
-            size = peaks[name_of(value)].size
-            near = "and" if size > end else f"within a factor of {amount(headroom)} of where"
-            limit = f"{dtype_name(dtype)} ends at {amount(end)}" if size > end else f"{dtype_name(dtype)} ends"
-            for reader in (reader for reader in value.consumers() if not is_op(reader, "Shape", "Size")):
-                reasons.setdefault(name_of(reader), f"Its input {value.name!r} reaches {amount(size)}, {near} {limit}.")
+            figures = {"tensor": value.name, "peak": peaks[name_of(value)].size, "headroom": headroom}
+            figures |= {"format": dtype_name(dtype), "limit": end}
+            for reader in (name_of(reader) for reader in value.consumers() if not is_op(reader, "Shape", "Size")):
+                reasons.setdefault(reader, Finding("input_too_large", reader, **figures))
             if (producer := value.producer()) is not None:
-                reasons[name_of(producer)] = f"Its result reaches {amount(size)}, {near} {limit}."
+                reasons[name_of(producer)] = Finding("result_too_large", name_of(producer), **figures)
     return reasons
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from onnxlab.fixing.units import Load, Unit, Units
 from onnxlab.model import Model
+from onnxlab.reports.findings import Finding
 
 
 class Outcome(NamedTuple):
@@ -25,7 +26,7 @@ class Recipe(ABC):
     """The nodes whose precision can be chosen, in the model's order."""
 
     @abstractmethod
-    def prepare(self, allowed: float) -> dict[str, str]:
+    def prepare(self, allowed: float) -> dict[str, Finding]:
         """Gives the nodes that must be kept whatever the trials say, each with the reason."""
 
     @abstractmethod

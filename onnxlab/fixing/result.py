@@ -8,8 +8,7 @@ from numbers import Integral
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
-from onnxlab.draw.fixes import fix_page
-from onnxlab.draw.numbers import count, duration, error_text, percent
+from onnxlab.draw.numbers import count, error_text
 from onnxlab.errors import InputError
 from onnxlab.fixing.casting import Casting
 from onnxlab.fixing.dequantizing import Dequantizing
@@ -18,9 +17,11 @@ from onnxlab.fixing.reasons import reasons
 from onnxlab.fixing.search import Search
 from onnxlab.graph.walk import all_nodes, is_op
 from onnxlab.model import Model
-from onnxlab.precision.caveats import CRASH_NOTE, UNLOADABLE, caveats
+from onnxlab.precision.caveats import caveats
+from onnxlab.reports.findings import Finding, KeptNode
+from onnxlab.reports.groups import reason_rows
+from onnxlab.reports.html import fix_page
 from onnxlab.runtime.failures import frees_sessions
-from onnxlab.runtime.generate import GENERATED_NOTE
 from onnxlab.runtime.profiling.measure import profile
 from onnxlab.runtime.profiling.result import Profile
 from onnxlab.runtime.stopping import OutOfTimeError
@@ -38,8 +39,8 @@ class Fix:
     """A model in low precision, and the error that was measured on that very model."""
 
     model: Model
-    reasons: Mapping[str, str]
-    """Why each node of `kept` stays float32."""
+    reason_data: tuple[KeptNode, ...]
+    """The kind and the figures of each of the `reasons`."""
     error: float
     """The worst over all samples."""
     held_out_error: float | None
@@ -55,9 +56,25 @@ class Fix:
     """For a quantized model, the kept layers by the names that ONNX Runtime's quantizer takes."""
     profiles: tuple[Profile, Profile] | None
     """On a device other than the CPU, that of the original and that of `model`."""
-    notes: tuple[str, ...]
+    note_data: tuple[Finding, ...]
+    """The kind and the figures of each of the `notes`."""
     _search: Search
     _kept: frozenset[str]
+
+    @cached_property
+    def reasons(self) -> Mapping[str, str]:
+        """Why each node of `kept` stays float32."""
+        return MappingProxyType({each.node: each.message for each in self.reason_data})
+
+    @property
+    def reason_groups(self) -> list[tuple[str, str]]:
+        """Pairs of nodes and their reason, in words. Nodes that share a reason, or repeat across layers, are one."""
+        return reason_rows(self.reason_data)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """The figures in words, and what limits them."""
+        return tuple(map(str, self.note_data))
 
     @property
     def kept(self) -> list[str]:
@@ -100,7 +117,7 @@ class Fix:
 
     def plot(self, ax: "Axes | None" = None, *, by: str = "weights") -> "Axes":
         """The error of each of `points` against its share of the `weights` or `arithmetic` in low precision."""
-        from onnxlab.draw.tradeoff import plot_tradeoff
+        from onnxlab.reports.plots import plot_tradeoff
 
         if by not in ("weights", "arithmetic"):
             raise InputError(f"`by` is {by!r}, and must be 'weights' or 'arithmetic'.")
@@ -113,12 +130,14 @@ class Fix:
         return self.ok
 
     def __repr__(self) -> str:
-        generated = "; generated inputs" * (GENERATED_NOTE in self.notes)
+        generated = "; generated inputs" if Finding("generated_inputs") in self.note_data else ""
         state = "ok" if self.ok else "not ok"
         return f"<Fix {state}: error {error_text(self.error)}, {count(len(self.kept), 'node')} kept{generated}>"
 
     def _repr_html_(self) -> str:
-        return fix_page(self.error, self.tolerance, self.reasons, self.nodes_to_exclude, self.notes)
+        return fix_page(
+            self.error, self.tolerance, len(self.kept), self.reason_groups, self.nodes_to_exclude, self.notes
+        )
 
 
 def report(search: Search, proof: Proof) -> Fix:
@@ -130,15 +149,14 @@ def report(search: Search, proof: Proof) -> Fix:
         is_op(node, "Cast") and node.name not in recipe.model._catalog.nodes for node in all_nodes(proof.model._ir)
     )
     held_out = proof.errors[proof.worst(search.held_out)] if search.held_out else None
-    shares = f"{percent(weights)} of the weights are {recipe.precision}"
-    notes = [shares + ("." if arithmetic is None else f", and {percent(arithmetic)} of the arithmetic.")]
-    notes += [f"{count(casts, 'Cast')} added."] * bool(casts)
+    notes = [Finding("shares", weights=weights, arithmetic=arithmetic, format=recipe.precision)]
+    notes += [Finding("casts_added", number=casts)] if casts else []
     notes += _about_search(search, proof, held_out)
     limits = list(caveats(judge, proof.worst(), proof.model._ir, proof.program))
     judge.release()
     error = proof.error
-    if any(note.startswith((UNLOADABLE, CRASH_NOTE)) for note in limits):
-        notes.append(f"Its error would be {error_text(error)}, but a model that does not load is not proven.")
+    if any(note.kind in ("load_fails", "load_crashes") for note in limits):
+        notes.append(Finding("not_validated", error=error))
         error = math.inf
     profiles = None
     if not device.is_cpu and math.isfinite(proof.error):
@@ -150,7 +168,7 @@ def report(search: Search, proof: Proof) -> Fix:
         notes.append(_speed(original, fixed))
     return Fix(
         model=proof.model,
-        reasons=MappingProxyType(why),
+        reason_data=why,
         error=error,
         held_out_error=held_out,
         tolerance=judge.tolerance,
@@ -158,36 +176,34 @@ def report(search: Search, proof: Proof) -> Fix:
         weight_share=weights,
         arithmetic_share=arithmetic,
         casts_added=casts,
-        nodes_to_exclude=recipe.nodes_to_exclude(why) if isinstance(recipe, Dequantizing) else [],
+        nodes_to_exclude=recipe.nodes_to_exclude({each.node for each in why})
+        if isinstance(recipe, Dequantizing)
+        else [],
         profiles=profiles,
-        notes=(*notes, *limits),
+        note_data=(*notes, *limits),
         _search=search,
         _kept=proof.kept,
     )
 
 
-def _about_search(search: Search, proof: Proof, held_out: float | None) -> Iterator[str]:
+def _about_search(search: Search, proof: Proof, held_out: float | None) -> Iterator[Finding]:
     if held_out is not None:
-        samples = f"{len(search.held_out):,} of {len(proof.errors):,} samples"
-        yield f"On the {samples} held out of the search, the error is {error_text(held_out)}."
+        yield Finding("held_out", number=len(search.held_out), total=len(proof.errors), error=held_out)
     elif search.frontier is not None and len(proof.errors) == 1:
-        yield "The search saw one sample, and others may have a larger error. Pass several to be sure."
+        yield Finding("one_sample")
     for sample, error in search.joined.items():
-        yield f"Sample {sample} was held out, had an error of {error_text(error)}, and so joined the search."
+        yield Finding("sample_joined", index=sample, error=error)
     if min(search.points[kept] for kept in search.proven) > search.judge.tolerance < proof.error:
-        yield "No trial met the tolerance. This is the nearest."
+        yield Finding("tolerance_missed")
     if search.stopped is not None:
-        cause = "The time ran out" if isinstance(search.stopped, OutOfTimeError) else "The search was interrupted"
-        yield f"{cause}. A longer search may keep fewer nodes."
+        yield Finding("out_of_time" if isinstance(search.stopped, OutOfTimeError) else "interrupted")
     if isinstance(search.recipe, Casting) and not (search.is_prepared and search.recipe.is_surveyed):
-        yield "Headroom was not checked" + ": the model runs only as a whole" * search.is_prepared + "."
+        yield Finding("headroom_unchecked", runs_only_whole=search.is_prepared)
     if isinstance(search.recipe, Casting) and any(map(is_quantized, all_nodes(search.judge.model))):
-        yield "The model is quantized. To find the layers to dequantize, pass its float original as `reference`."
+        yield Finding("already_quantized")
 
 
-def _speed(original: Profile, fixed: Profile) -> str:
+def _speed(original: Profile, fixed: Profile) -> Finding:
     before, after = (int((each.nodes.device == "cpu").sum()) for each in (original, fixed))
-    return (
-        f"A run on {fixed.device} takes {duration(fixed.latency_ms)}, with {count(after, 'kernel')} on the CPU. "
-        f"The original takes {duration(original.latency_ms)}, with {before:,}."
-    )
+    times = {"latency_ms": fixed.latency_ms, "original_ms": original.latency_ms}
+    return Finding("latency", device=fixed.device, **times, cpu_kernels=after, original_cpu_kernels=before)

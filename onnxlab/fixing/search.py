@@ -14,8 +14,8 @@ from onnxlab.fixing.trials import Trials
 from onnxlab.fixing.units import Unit, Units, names_of, value_of
 from onnxlab.precision.bench import Bench
 from onnxlab.precision.diagnose import diagnose
-from onnxlab.precision.findings import Culprit
 from onnxlab.precision.judge import Judge
+from onnxlab.reports.findings import Culprit, Finding
 from onnxlab.runtime.devices import Device
 from onnxlab.runtime.stopping import OutOfTimeError
 
@@ -32,12 +32,12 @@ class Search:
     def __init__(self, recipe: Recipe, judge: Judge, device: Device, pinned: frozenset[str], effort: Effort) -> None:
         self.recipe, self.judge, self.device, self.pinned, self._effort = recipe, judge, device, pinned, effort
         total = len(judge.samples)
-        self.held_out = list(range(total))[::-_HELD_OUT][: max(1, total // _HELD_OUT) * (total > 1)][::-1]
+        self.held_out = list(range(total))[::-_HELD_OUT][: max(1, total // _HELD_OUT)][::-1] if total > 1 else []
         self.joined: dict[int, float] = {}
         """Samples that were held out until a proof failed on them, each with its error then."""
         self.stopped: BaseException | None = None
         self.is_prepared = False
-        self.required: dict[str, str] = {}
+        self.required: dict[str, Finding] = {}
         self.culprits: list[Culprit] = []
         self.units: list[Unit] = []
         self.frontier: Frontier | None = None

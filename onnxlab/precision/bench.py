@@ -46,10 +46,8 @@ class Bench:
     def _scopes(self) -> dict[str, Scope]:
         return node_scopes(self.shown)
 
-    def title(self, pair: Pair) -> str:
-        """With the module, where the name does not tell it, as in PyTorch's newer exports."""
-        scope = () if "/" in pair.node else self._scopes.get(pair.node, ())
-        return f"{pair.node} ({pair.op}{' in /' * bool(scope)}{'/'.join(scope)})"
+    def scope_of(self, pair: Pair) -> Scope:
+        return self._scopes.get(pair.node, ())
 
     def noise_of(self, pair: Pair) -> float:
         """One wrong index can matter, so an integer has no noise."""

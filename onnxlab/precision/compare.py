@@ -5,7 +5,6 @@ from contextlib import ExitStack, suppress
 
 import onnx_ir as ir
 
-from onnxlab.draw.numbers import count
 from onnxlab.errors import InputError, RunError
 from onnxlab.model import Source, load
 from onnxlab.precision.bench import Bench
@@ -17,6 +16,7 @@ from onnxlab.precision.report import Report
 from onnxlab.precision.samples import Inputs
 from onnxlab.precision.shares import scope_shares
 from onnxlab.precision.table import risks, table
+from onnxlab.reports.findings import Finding
 from onnxlab.runtime.devices import DeviceSpec, find_device
 from onnxlab.runtime.failures import frees_sessions
 from onnxlab.runtime.optimized import optimized
@@ -76,8 +76,8 @@ def compare(
         bench, diagnosis = _examine(judge, model, program, verdict.error, report)
         notes = [verdict.symptom, *diagnosis.notes, *limits, _matched(bench)]
         if len(samples) > 1:
-            file = f", {name}," if (name := samples.file_of(verdict.sample)) else ""
-            notes.append(f"Of {count(len(samples), 'sample')}, the one at index {verdict.sample}{file} is the worst.")
+            file = samples.file_of(verdict.sample)
+            notes.append(Finding("worst_sample", total=len(samples), index=verdict.sample, file=file))
         shares = None
         if min(verdict.error, diagnosis.stepwise) > judge.tolerance and not diagnosis.culprits:
             shares = scope_shares(bench, stage(report, 0.95, 1, "Measuring each scope's share"))
@@ -86,7 +86,7 @@ def compare(
         tolerance=judge.tolerance,
         culprits=diagnosis.culprits,
         tensors=table(diagnosis.rows),
-        notes=tuple(filter(None, notes)),
+        note_data=tuple(filter(None, notes)),
         risks=risks(bench, diagnosis.rows, [culprit.node for culprit in diagnosis.culprits]),
         sample=verdict.sample,
         _candidate=candidate,
@@ -113,8 +113,7 @@ def _examine(
     return bench, look_inside(bench, diagnosis)
 
 
-def _matched(bench: Bench) -> str:
+def _matched(bench: Bench) -> Finding:
     matching = bench.matching
-    how = f", {matching.by_structure:,} of them by structure" * bool(matching.by_structure)
-    where = " in the optimized candidate" * (bench.shown is not bench.model)
-    return f"Matched {len(matching.pairs):,} of the reference's {count(matching.total, 'tensor')}{where}{how}."
+    figures = {"matched": len(matching.pairs), "total": matching.total, "by_structure": matching.by_structure}
+    return Finding("matched", **figures, optimized=bench.shown is not bench.model)

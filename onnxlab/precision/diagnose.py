@@ -4,18 +4,16 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from onnxlab.draw.numbers import count, error_text
 from onnxlab.precision.bench import Bench
 from onnxlab.precision.experiment import most_trials, try_suspects
 from onnxlab.precision.explain import explain
-from onnxlab.precision.findings import Culprit
 from onnxlab.precision.keep import nodes_to_keep
 from onnxlab.precision.suspects import Evidence, Suspect
 from onnxlab.precision.sweep import Row, sweep
+from onnxlab.reports.findings import Culprit, Finding
 from onnxlab.runtime.progress import Progress, stage
 
 _UNDONE = 4
-_SPREAD = "No node stands out: the error is spread over many of them. autocast searches for a fix."
 
 
 @dataclass(frozen=True)
@@ -24,7 +22,7 @@ class Diagnosis:
     culprits: list[Culprit]
     shown: dict[str, float | None]
     """By node, its own error for a picture: with what a culprit does to it, and `None` where it does no harm."""
-    notes: list[str]
+    notes: list[Finding]
     routes: dict[str, list[str]]
     """By a culprit's node, the paired tensors that carry its error to an output."""
     stepwise: float
@@ -39,10 +37,7 @@ def diagnose(bench: Bench, error: float, progress: Progress) -> Diagnosis:
     rows, expected, found = sweep(bench, stage(progress, 0.15, 0.7, "Measuring every tensor"))
     stepwise = judge.error(expected, found) if found else math.inf
     if (stepwise <= judge.tolerance) != (error <= judge.tolerance) or math.isinf(stepwise) != math.isinf(error):
-        notes.append(
-            f"Node by node, without the optimizer's fusions, the error is {error_text(stepwise)}. "
-            "The table and the findings describe that run."
-        )
+        notes.append(Finding("unfused_error", error=stepwise))
     errors = {name: judge.output_error(name, expected, found.get(name)) for name in judge.outputs}
     evidence = Evidence(bench, rows, errors)
     suspects, guilty = evidence.suspects(), []
@@ -51,17 +46,17 @@ def diagnose(bench: Bench, error: float, progress: Progress) -> Diagnosis:
         guilty = _guilty(evidence, suspects, error, stage(progress, 0.7, 0.95, "Trying which faults reach an output"))
         cleared = [suspect for suspect in suspects if suspect.effect < judge.tolerance / 10 and suspect not in guilty]
         if (untried := sum(not _is_slight(s, evidence) for s in suspects) - most_trials(evidence)) > 0:
-            notes.append(f"{count(untried, 'less likely fault')} not tried. Mend these first, then compare again.")
+            notes.append(Finding("untried", number=untried))
         explained = math.hypot(*(suspect.effect for suspect in guilty))
         if guilty and explained < error / 3 < math.inf:
-            notes.append(f"The findings make an error of about {error_text(explained)}. The rest is spread.")
+            notes.append(Finding("partly_explained", error=explained))
         if not guilty:
-            notes.append(_SPREAD if stepwise > judge.tolerance else "No node is to blame: the fusions make the error.")
+            notes.append(Finding("spread" if stepwise > judge.tolerance else "fusion_error"))
     progress(0.95, "Finding what must stay float32")
-    culprits = [
-        Culprit(suspect.row.pair.node, suspect.kind, explain(evidence, suspect), keep)
-        for suspect, keep in zip(guilty, nodes_to_keep(evidence, guilty), strict=True)
-    ]
+    culprits = []
+    for suspect, cause, keep in zip(guilty, explain(evidence, guilty), nodes_to_keep(evidence, guilty), strict=True):
+        pair, scope = suspect.row.pair, bench.scope_of(suspect.row.pair)
+        culprits.append(Culprit(node=pair.node, kind=suspect.kind, op=pair.op, scope=scope, cause=cause, keep=keep))
     harmless = {symptom.row.pair.tensor for suspect in cleared for symptom in suspect.symptoms if not symptom.suffered}
     struck = {symptom.row.pair.tensor: symptom.size for suspect in guilty for symptom in suspect.symptoms}
     shown: dict[str, float | None] = {}

@@ -1,5 +1,6 @@
 """How the nodes behind a tensor differ between two models, other than in their types."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -10,28 +11,24 @@ from onnxlab.difference.attributes import Attributes
 from onnxlab.difference.findings import node_changes
 from onnxlab.difference.parts import Part
 from onnxlab.difference.values import compare_values
-from onnxlab.draw.markup import first
-from onnxlab.draw.numbers import amount
 from onnxlab.graph.walk import constant_of, is_op, name_of
 from onnxlab.infer.schemas import opset_of
 from onnxlab.infer.type_text import FLOATS
 from onnxlab.precision.bench import Bench
 from onnxlab.precision.matching import Pair
+from onnxlab.reports.findings import Finding
 
-_MOST_NAMED = 4
 
-
-def edit_of(bench: Bench, pair: Pair) -> str:
-    """A clause about the candidate. Empty if a cast could have made it from the reference."""
+def edits_of(bench: Bench, pair: Pair) -> tuple[Finding, ...]:
+    """Empty if a cast could have made the candidate from the reference."""
     ours, theirs = ([node for node in nodes if not _is_relay(node)] for nodes in (pair.origin, pair.nodes))
     lacking, added = _beyond(ours, theirs), _beyond(theirs, ours)
     if lacking and added:
-        return f"it has {_ops(added)} in place of {_ops(lacking)}"
-    if lacking or added:
-        nodes = first([f"{node.name} ({node.op_type})" for node in lacking or added], _MOST_NAMED)
-        return f"the reference also runs {nodes}" if lacking else f"the reference does not run {nodes}"
+        return (Finding("other_operator", ops=_ops(added), expected=_ops(lacking)),)
+    if nodes := tuple(Finding("node", name_of(node), op=node.op_type) for node in lacking or added):
+        return (Finding("missing_nodes", missing=nodes) if lacking else Finding("added_nodes", added=nodes),)
     alike = zip(*(sorted(nodes, key=lambda node: node.op_type) for nodes in (ours, theirs)), strict=True)
-    return first([change for a, b in alike for change in _changes(bench, a, b)], _MOST_NAMED)
+    return tuple(change for a, b in alike for change in _changes(bench, a, b))
 
 
 def _is_relay(node: ir.Node) -> bool:
@@ -47,23 +44,25 @@ def _beyond(nodes: Sequence[ir.Node], others: Sequence[ir.Node]) -> list[ir.Node
     return [node for node in nodes if node.op_type in surplus and (node.name, node.op_type) not in names]
 
 
-def _ops(nodes: Sequence[ir.Node]) -> str:
-    return first(list(dict.fromkeys(node.op_type for node in nodes)), _MOST_NAMED)
+def _ops(nodes: Sequence[ir.Node]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(node.op_type for node in nodes))
 
 
-def _changes(bench: Bench, a: ir.Node, b: ir.Node) -> Iterator[str]:
-    yield from node_changes(_part(bench.judge.model, a), _part(bench.model, b), is_retyped=True)
+def _changes(bench: Bench, a: ir.Node, b: ir.Node) -> Iterator[Finding]:
+    for change in node_changes(_part(bench.judge.model, a), _part(bench.model, b), is_retyped=True):
+        yield Finding("other_attribute", change=str(change))
     for index in range(max(len(a.inputs), len(b.inputs))):
         old, new = (_origins(node.inputs[index] if index < len(node.inputs) else None) for node in (a, b))
         if not old or not new:
-            yield from [f"its input {index} is {'new' if new else 'missing'}"] * bool(old or new)
+            if old or new:
+                yield Finding("added_input" if new else "missing_input", index=index)
         elif (x := constant_of(old[-1])) is not None and (y := constant_of(new[-1])) is not None:
             yield from _weight_change(name_of(new[-1]), x, y)
         else:
             wanted = [bench.pairs[name].twin for name in map(name_of, old) if name in bench.pairs]
             wanted += [name_of(value) for value in old if value.is_graph_input()]
             if wanted and {*wanted}.isdisjoint(map(name_of, new)):
-                yield f"it reads {new[-1].name!r} in place of {old[-1].name!r}"
+                yield Finding("other_input", tensor=new[-1].name, expected=old[-1].name)
 
 
 def _part(model: ir.Model, node: ir.Node) -> Part:
@@ -79,7 +78,7 @@ def _origins(value: ir.Value | None) -> list[ir.Value]:
     return [] if value is None else [value, *earlier]
 
 
-def _weight_change(name: str, old: ir.TensorProtocol, new: ir.TensorProtocol) -> Iterator[str]:
+def _weight_change(name: str, old: ir.TensorProtocol, new: ir.TensorProtocol) -> Iterator[Finding]:
     if not (change := compare_values(old, new).change):
         return
     if old.dtype != new.dtype and old.shape == new.shape and {old.dtype, new.dtype} <= FLOATS:
@@ -88,6 +87,8 @@ def _weight_change(name: str, old: ir.TensorProtocol, new: ir.TensorProtocol) ->
         if np.allclose(a, b, 1e-2, 1e-4 * float(np.abs(a).max())):
             return
     if old.size == new.size == 1 and old.shape == new.shape and old.dtype is not ir.DataType.STRING:
-        before, after = (amount(float(tensor.numpy().item())) for tensor in (old, new))
-        change = change if before == after else f"{before} → {after}"
-    yield f"its constant {name!r} is another ({change})"
+        before, after = (float(tensor.numpy().item()) for tensor in (old, new))
+        if not math.isclose(before, after, rel_tol=1e-2):  # Nearer ones would print alike.
+            yield Finding("other_scalar", tensor=name, before=before, after=after)
+            return
+    yield Finding("other_weight", tensor=name, change=change)

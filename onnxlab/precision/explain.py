@@ -1,132 +1,124 @@
-"""A finding as a sentence that a student understands."""
+"""The cause of each confirmed fault, with the figures that show it."""
 
 import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
 
-from onnxlab.draw.numbers import amount, error_text
-from onnxlab.precision.suspects import Evidence, Suspect
+from onnxlab.errors import RunError
+from onnxlab.graph.walk import constant_of, name_of, read_values
+from onnxlab.precision.measure import relative_error
+from onnxlab.precision.suspects import Evidence, Operand, Suspect
 from onnxlab.precision.sweep import Row
+from onnxlab.reports.findings import Finding
+from onnxlab.runtime.session import Values
+from onnxlab.runtime.slices import run_part
 
 _CANCELLATION = 8
+_LEAST_SHARE = 1 / 3
 
 
-def explain(evidence: Evidence, suspect: Suspect) -> str:
-    pair = suspect.row.pair
-    if not suspect.symptoms:
-        cause = _amplifies(evidence, suspect)
-    elif suspect.edit and evidence.bench.shown is not evidence.bench.model:
-        cause = f"is rewritten by the optimizer: {suspect.edit}. On the same inputs it {_damage(suspect.row)}."
-    elif suspect.edit:
-        cause = f"is not the reference's: {suspect.edit}. On the same inputs it {_damage(suspect.row)}."
-    elif suspect.kind in ("quantization", "clipping"):
-        cause = _quantized(suspect)
-    elif (
-        evidence.has_body(suspect.row)
-        and suspect.operand is None
-        and not (suspect.row.fit.n_over or suspect.row.fit.n_tiny)
-    ):
-        cause = _inside(suspect.row)
-    elif suspect.kind in ("overflow", "underflow"):
-        cause = _out_of_range(evidence, suspect) + _consequence(suspect)
-    else:
-        cause = _inexact(evidence, suspect)
-    return f"{evidence.bench.title(pair)} {cause}"
+def explain(evidence: Evidence, suspects: Sequence[Suspect]) -> list[Finding]:
+    bench = evidence.bench
+    rounding = [s.row for s in suspects if s.kind == "rounding" and s.symptoms and s.row.pair.narrow]
+    inputs = {row.pair.tensor: list(dict.fromkeys(_float_inputs(evidence, row))) for row in rounding}
+    # A node with several inputs needs their values, to try which one causes its error.
+    names = [name for tensor, each in inputs.items() if len(each) > 1 for name in (tensor, *(o.name for o in each))]
+    names = [name for name in dict.fromkeys(names) if name in evidence.rows]
+    values = bench.reference_feeds | (run_part(bench.reference, names, bench.reference_feeds) if names else {})
+    causal = {row.pair.tensor: _causal_input(evidence, row, inputs[row.pair.tensor], values) for row in rounding}
+    return [_cause(evidence, suspect, causal.get(suspect.row.pair.tensor)) for suspect in suspects]
 
 
-def _damage(row: Row) -> str:
-    if math.isinf(row.made):
-        if row.agreement.n_inf or row.agreement.n_nan:
-            return "gives inf or NaN"
-        return "gives another shape, or numbers where the reference has inf or NaN"
-    return f"makes an error of {error_text(row.made)}"
+def _float_inputs(evidence: Evidence, row: Row) -> Iterator[Operand]:
+    """Those that rounding can change. A constant such as 2 is exact."""
+    bench = evidence.bench
+    for value in (value for node in row.pair.origin for value in read_values(node)):
+        name = name_of(value)
+        if name in evidence.rows and evidence.rows[name].fit.size:
+            yield Operand("input", name, evidence.rows[name].fit)
+        elif (fit := bench.format.fit(bench.reference_feeds.get(name))).size:
+            yield Operand("input", name, fit)
+        elif (tensor := constant_of(value)) is not None and (fit := bench.format.fit(array := tensor.numpy())).size:
+            yield from [Operand("constant", name, fit)] if relative_error(array, bench.format.round(array)) else ()
 
 
-def _quantized(suspect: Suspect) -> str:
-    cut, alone = suspect.row.clipping, f"That alone makes an error of {error_text(suspect.effect)} at the outputs."
-    if suspect.row.has_mask:
-        mask = f"its result holds a mask of {amount(-suspect.row.fit.peak)}, which leaves no steps for the other values"
-        return f"loses accuracy to quantization: {mask}. {alone}"
-    if suspect.kind == "quantization" or cut is None:
-        return f"loses accuracy to quantization: on the reference's own inputs it {_damage(suspect.row)}. {alone}"
-    subject = "its result" if cut.tensor == suspect.row.pair.tensor else f"its input {cut.tensor!r}"
-    return (
-        f"clips: {subject} reaches {amount(cut.fit.extreme)}, and its integers stand for "
-        f"{amount(cut.fit.limits[0])} to {amount(cut.fit.limits[1])}. "
-        f"{cut.fit.n_over:,} of {cut.fit.size:,} values were cut off. {alone}"
-    )
+def _causal_input(evidence: Evidence, row: Row, inputs: Sequence[Operand], values: Values) -> Operand | None:
+    """The input whose rounding alone makes most of the node's error. If no fed input does, a constant is left."""
+    if len(inputs) < 2:
+        return next(iter(inputs), None)
+    bench, tensor, errors = evidence.bench, row.pair.tensor, dict[Operand, float]()
+    for operand in (operand for operand in inputs if operand.role == "input"):
+        with suppress(RunError):
+            given = values | {operand.name: bench.format.round(values[operand.name])}
+            errors[operand] = relative_error(values[tensor], run_part(bench.reference, [tensor], given)[tensor])
+    constant = max((each for each in inputs if each.role == "constant"), key=lambda each: each.fit.peak, default=None)
+    worst = max(errors, key=errors.__getitem__, default=None)
+    return worst if worst is not None and errors[worst] >= _LEAST_SHARE * row.made else constant
 
 
-def _inside(row: Row) -> str:
-    found = row.agreement
-    tallies = [f"{number:,} {word}" for word, number in (("inf", found.n_inf), ("NaN", found.n_nan)) if number]
-    damage = " and ".join(tallies) or f"an error of {error_text(row.made)}"
-    return f"goes wrong in its body as a whole: given the right inputs, it gives {damage}."
-
-
-def _out_of_range(evidence: Evidence, suspect: Suspect) -> str:
-    type_, operand = evidence.bench.format, suspect.operand
-    fit = suspect.row.fit if operand is None else operand.fit
-    subject = "its result" if operand is None else f"its {operand.role} {operand.name!r}"
-    share = f"of {fit.size:,} values"
-    if suspect.kind == "overflow":
-        fate = "were clamped" if operand is not None and operand.role == "constant" else "became inf"
-        tally = f" {fit.n_over:,} {share} {fate}." if fit.size > 1 else ""
-        return f"overflows: {subject} reaches {amount(fit.peak)} and {type_.name} ends at {amount(type_.max)}.{tally}"
-    if operand is not None and operand.role == "constant" and fit.n_zero == fit.size == 1:
-        raised = f"was raised to {amount(type_.smallest)}, where {type_.name} begins"
-        return f"underflows: {subject} is {amount(fit.least)}, and {raised}."
-    if fit.n_zero:
-        limit, tally = f"has nothing between 0 and {amount(type_.smallest)}", f" {fit.n_zero:,} {share} became 0."
-    else:
-        limit, tally = f"loses digits below {amount(type_.smallest_normal)}", f" {fit.n_tiny:,} {share} lie there."
-    return f"underflows: {subject} goes down to {amount(fit.least)} and {type_.name} {limit}.{tally * (fit.size > 1)}"
-
-
-def _consequence(suspect: Suspect) -> str:
-    """Where an underflow turns into something that can be seen."""
-    row = next((row for row, suffered in suspect.symptoms if suffered and math.isinf(row.suffered)), None)
-    if row is None or suspect.kind != "underflow" or not row.pair.dtype.is_floating_point():
-        return ""
-    if row.pair.op == "Div":
-        act = "divides 0 by 0, which gives NaN" if row.gives_nan else "divides by 0, which gives inf"
-    else:
-        act = f"gives {'NaN' if row.gives_nan else 'inf'} for them"
-    return f" Then {row.pair.node} ({row.pair.op}) {act}."
-
-
-def _inexact(evidence: Evidence, suspect: Suspect) -> str:
+def _cause(evidence: Evidence, suspect: Suspect, causal: Operand | None) -> Finding:
     row, type_ = suspect.row, evidence.bench.format
-    error = f"an error of {error_text(row.made)}"
-    if not row.pair.narrow:
-        return f"computes differently from the reference: on the same inputs it {_damage(row)}."
-    if suspect.kind == "decision":
-        extent = "the shape of its result" if math.isinf(row.made) else f"its result, with {error}"
-        return (
-            f"decides differently: its input lies so near a boundary that rounding it to {type_.name} changes {extent}."
-        )
-    peak = evidence.input_peak(row)
-    steps = f"reach {amount(peak)}, where {type_.name} moves in steps of {amount(float(type_.step(peak)))}"
-    if row.pair.op in ("Sub", "Add", "Sum") and peak > _CANCELLATION * row.fit.peak:
-        return (
-            f"cancels nearly equal numbers: its inputs {steps}, and its result is at most {amount(row.fit.peak)}. "
-            f"Their rounding becomes {error}."
-        )
-    return f"amplifies rounding: its inputs {steps}. That becomes {error}."
+    kind, figures = "", dict[str, Any](error=row.made, n_inf=row.agreement.n_inf, n_nan=row.agreement.n_nan)
+    if not suspect.symptoms:
+        kind, figures = _amplification(evidence, suspect)
+    elif suspect.edits:
+        kind = "edit" if evidence.bench.shown is evidence.bench.model else "optimizer_edit"
+        figures["changes"] = suspect.edits
+    elif suspect.kind in ("quantization", "clipping"):
+        kind, more = _quantization(suspect)
+        figures |= more | {"effect": suspect.effect}
+    elif evidence.has_body(row) and suspect.operand is None and not (row.fit.n_over or row.fit.n_tiny):
+        kind = "whole_body"
+    elif suspect.kind in ("overflow", "underflow"):
+        kind, figures = suspect.kind, _out_of_range(evidence, suspect)
+    elif not row.pair.narrow:
+        kind = "other_kernel"
+    elif suspect.kind == "decision" or causal is None:
+        kind, figures["format"] = "near_boundary" if suspect.kind == "decision" else "inner_rounding", type_.name
+    else:
+        peak = causal.fit.peak
+        cancels = row.pair.op in ("Sub", "Add", "Sum") and peak > _CANCELLATION * row.fit.peak
+        kind = "cancellation" if cancels else "input_rounding"
+        figures |= {"role": causal.role, "tensor": causal.name, "peak": peak, "result_peak": row.fit.peak}
+        figures |= {"format": type_.name, "step": float(type_.step(peak))}
+    return Finding(kind, row.pair.node, **figures)
 
 
-def _amplifies(evidence: Evidence, suspect: Suspect) -> str:
+def _quantization(suspect: Suspect) -> tuple[str, dict[str, Any]]:
     row = suspect.row
-    found, incoming = row.agreement, f"an error of {error_text(evidence.incoming(row))}"
+    if row.has_mask:
+        return "quantized_mask", {"mask": -row.fit.peak}
+    if suspect.kind == "quantization" or row.clipping is None:
+        return "quantization", {}
+    tensor, format_, fit = row.clipping
+    figures = {"role": "result" if tensor == row.pair.tensor else "input", "tensor": tensor, "format": format_}
+    range_ = {"extreme": fit.extreme, "low": fit.limits[0], "high": fit.limits[1]}
+    return "clipping", {**figures, **range_, "n_over": fit.n_over, "size": fit.size}
+
+
+def _out_of_range(evidence: Evidence, suspect: Suspect) -> dict[str, Any]:
+    type_ = evidence.bench.format
+    role, tensor, fit = suspect.operand or ("result", suspect.row.pair.tensor, suspect.row.fit)
+    figures: dict[str, Any] = {"role": role, "tensor": tensor, "format": type_.name, "size": fit.size}
+    if suspect.kind == "overflow":
+        return figures | {"peak": fit.peak, "limit": type_.max, "n_over": fit.n_over}
+    figures |= {"least": fit.least, "n_zero": fit.n_zero, "n_tiny": fit.n_tiny, "then": None}
+    # The later node at which the underflow becomes visible.
+    row = next((row for row, suffered in suspect.symptoms if suffered and math.isinf(row.suffered)), None)
+    if row is not None and row.pair.dtype.is_floating_point():
+        value = "NaN" if row.gives_nan else "inf"
+        figures["then"] = Finding("then_non_finite", row.pair.node, op=row.pair.op, value=value)
+    return figures | {"smallest": type_.smallest, "smallest_normal": type_.smallest_normal}
+
+
+def _amplification(evidence: Evidence, suspect: Suspect) -> tuple[str, dict[str, Any]]:
+    found, figures = suspect.row.agreement, dict[str, Any](incoming=evidence.incoming(suspect.row))
     if (later := suspect.reshaped) is not None:
-        return (
-            f"decides differently: its inputs arrive with {incoming}, and some fall on the other side of a boundary. "
-            f"Then {later.pair.node} ({later.pair.op}) gives another shape."
-        )
+        return "decides_shape", figures | {"later": later.pair.node, "later_op": later.pair.op}
     if found.n_nan or found.n_inf:
-        word, number = ("NaN", found.n_nan) if found.n_nan else ("inf", found.n_inf)
-        return f"gives the first {word}, in {number:,} values, because its inputs arrive with {incoming}."
+        value = "NaN" if found.n_nan else "inf"
+        return "first_non_finite", figures | {"value": value, "number": found.n_nan or found.n_inf}
     if math.isinf(found.error):
-        return f"gives another shape, or fails, because its inputs arrive with {incoming}."
-    result = error_text(found.error)
-    if suspect.kind == "decision":
-        return f"decides differently: its inputs arrive with {incoming}, which gives its result one of {result}."
-    return f"amplifies small errors: its inputs arrive with {incoming}, and its result has one of {result}."
+        return "other_shape", figures
+    return "inherited_decision" if suspect.kind == "decision" else "amplification", figures | {"error": found.error}

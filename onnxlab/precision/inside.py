@@ -14,11 +14,11 @@ from onnxlab.graph.walk import all_nodes, bodies, fed_inputs, is_op, name_of
 from onnxlab.infer.schemas import opset_of
 from onnxlab.precision.bench import Bench
 from onnxlab.precision.diagnose import Diagnosis, diagnose
-from onnxlab.precision.findings import Culprit
 from onnxlab.precision.judge import Judge
 from onnxlab.precision.matching import Pair
 from onnxlab.precision.measure import relative_error
 from onnxlab.precision.sweep import Row
+from onnxlab.reports.findings import Culprit, Finding
 from onnxlab.runtime.bodies import opened, types_by_name
 from onnxlab.runtime.failures import OutOfMemoryError
 from onnxlab.runtime.program import Program
@@ -37,16 +37,16 @@ def look_inside(bench: Bench, diagnosis: Diagnosis) -> Diagnosis:
     for culprit in diagnosis.culprits:
         route = diagnosis.routes[culprit.node]
         try:
-            inner, where = _open(bench, rows[route[0]])
+            inner = _open(bench, rows[route[0]])
         except OutOfMemoryError:
             raise
         except (InputError, RunError):  # The bodies are not alike enough, so the node that holds them keeps the blame.
-            inner, where = None, ""
+            inner = None
         found = [culprit]
         if inner is not None and inner.culprits:
             # Where the harm begins before the body or goes on past its end, the nodes out here must stay float32 too.
             outer = culprit.keep if len(culprit.keep) > 1 or culprit.node in diagnosis.handed else ()
-            found = [replace(c, message=c.message + where, keep=c.keep and c.keep + outer) for c in inner.culprits]
+            found = [replace(c, keep=c.keep and c.keep + outer) for c in inner.culprits]
             shown = inner.shown | shown
         for each in found:  # Two calls of a function can share a culprit.
             first = culprits.setdefault(each.node, each)
@@ -55,12 +55,12 @@ def look_inside(bench: Bench, diagnosis: Diagnosis) -> Diagnosis:
     return replace(diagnosis, culprits=list(culprits.values()), shown=shown, routes=routes)
 
 
-def _open(bench: Bench, row: Row) -> tuple[Diagnosis | None, str]:
-    """The diagnosis of the worst pass through the body, and a sentence that says which that is."""
+def _open(bench: Bench, row: Row) -> Diagnosis | None:
+    """The diagnosis of the body, in its worst iteration."""
     pair, reference = row.pair, bench.judge.model
     ours, theirs = _holder(reference, pair.origin), _holder(bench.model, pair.nodes)
     if ours is None or theirs is None or not row.made > 0:
-        return None, ""
+        return None
     outer = list(dict.fromkeys([*pair.sources, *pair.basis]))
     read = [name_of(value) for value in ours.inputs if value is not None and any(bodies(ours))]
     values = _values(bench, [*outer, *read])
@@ -70,13 +70,13 @@ def _open(bench: Bench, row: Row) -> tuple[Diagnosis | None, str]:
         branch = ("then_branch" if arguments[0] else "else_branch") if is_op(ours, "If") else "body"
     a, b = (dict(bodies(node)).get(branch or "") for node in (ours, theirs))
     if (a is None) != (b is None) or len(ours.outputs) != len(theirs.outputs):
-        return None, ""
+        return None
 
     carried = [[name_of(value) for value in fed_inputs(body)] if body is not None else [] for body in (a, b)]
     names, types = [*outer, *carried[0]], types_by_name(reference)
     twins = [*(bench.pairs[name].twin for name in outer), *carried[1]]
     if len(names) != len(twins) or not all(name in types for name in names):
-        return None, ""
+        return None
     inputs = [(name, types[name]) for name in names]
     positions = range(len(a.outputs)) if a is not None and branch == "body" else _needed(ours, pair)
     results = {index: f"{ours.name}/result {index}" for index in positions}
@@ -100,16 +100,18 @@ def _open(bench: Bench, row: Row) -> tuple[Diagnosis | None, str]:
             break
     error, turn, feeds = worst
     if error <= tolerance:
-        return None, ""
+        return None
     within = Bench(Judge(inner, feeds, bench.reference.device, tolerance, None), candidate, program, 0)
     diagnosis = look_inside(within, diagnose(within, error, lambda done, text: None))
     # The nodes that were added to open the body are none of the user's.
     known = {node.name for model in (reference, bench.model) for node in all_nodes(model)}
-    culprits = [
-        replace(c, keep=tuple(filter(known.__contains__, c.keep))) for c in diagnosis.culprits if c.node in known
-    ]
-    part = {None: "", "body": f", in pass {turn + 1}"}.get(branch, f", in its {branch}")
-    return replace(diagnosis, culprits=culprits), f" It lies inside {theirs.name} ({theirs.op_type}){part}."
+    if branch == "body":
+        place = Finding("in_iteration", name_of(theirs), op=theirs.op_type, iteration=turn + 1)
+    else:
+        place = Finding("in_branch" if branch else "in_function", name_of(theirs), op=theirs.op_type, branch=branch)
+    own = (culprit for culprit in diagnosis.culprits if culprit.node in known)
+    culprits = [replace(c, keep=tuple(filter(known.__contains__, c.keep)), inside=(*c.inside, place)) for c in own]
+    return replace(diagnosis, culprits=culprits)
 
 
 def _holder(model: ir.Model, nodes: Sequence[ir.Node]) -> ir.Node | None:

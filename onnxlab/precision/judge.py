@@ -13,11 +13,13 @@ import numpy as np
 import onnx_ir as ir
 
 from onnxlab.errors import InputError, RunError
+from onnxlab.formats.arrays import is_float
 from onnxlab.graph.walk import fed_inputs, is_op, name_of
 from onnxlab.graph.weights import Array
-from onnxlab.precision.measure import is_float, relative_error
+from onnxlab.precision.measure import relative_error
 from onnxlab.precision.samples import Inputs, Samples
 from onnxlab.precision.workers import Outcome, Side, attempt, outcomes
+from onnxlab.reports.findings import Finding
 from onnxlab.runtime.devices import Device
 from onnxlab.runtime.failures import OutOfMemoryError
 from onnxlab.runtime.program import Program
@@ -35,7 +37,7 @@ class Verdict:
     error: float
     sample: int
     """The position of the worst sample."""
-    symptom: str
+    symptom: Finding | None
     """What is wrong with its outputs, if a number cannot say it."""
 
 
@@ -119,7 +121,7 @@ class Judge:
                 if not isinstance(found, RunError):
                     verdict = Verdict(self.error(expected, found), index, self._symptom(expected, found))
                 elif self.is_finding(found, program):  # A size that became NaN, say. That is no reason to stop.
-                    verdict = Verdict(math.inf, index, f"The candidate does not run to its end. {found}")
+                    verdict = Verdict(math.inf, index, Finding("run_fails", failure=str(found)))
                 else:
                     raise found
                 worst = max(worst or verdict, verdict, key=lambda each: (each.error, -each.sample))
@@ -160,23 +162,23 @@ class Judge:
         parts = (_parts(self._values[name], array, expected) for array in (whole, found))
         return max(map(relative_error, *parts))
 
-    def _symptom(self, expected: Values, found: Values) -> str:
+    def _symptom(self, expected: Values, found: Values) -> Finding | None:
         for name in self.outputs:
             a, b = expected[name], found[name]
             if not isinstance(a, np.ndarray) or not isinstance(b, np.ndarray):
                 continue
             if a.shape != b.shape:
-                return f"Output {name!r} has shape {list(b.shape)}, and should have {list(a.shape)}."
+                return Finding("output_shape", output=name, shape=list(b.shape), expected=list(a.shape))
             for word, test in (("NaN", np.isnan), ("inf", np.isinf)) if is_float(a) else ():
                 if wrong := int((test(b) & ~test(a)).sum()):
-                    return f"Output {name!r} is {word} in {wrong:,} of {b.size:,} values."
-        return ""
+                    return Finding("output_non_finite", output=name, value=word, number=wrong, size=b.size)
+        return None
 
     def check_interface(self, model: ir.Model) -> None:
         ours, theirs = ({name_of(value) for value in fed_inputs(m.graph)} for m in (self.model, model))
         if ours != theirs:
             raise InputError(
-                f"The models take other inputs: {sorted(ours)} and {sorted(theirs)}. They must be the same."
+                f"The models have different input names: {sorted(ours)} and {sorted(theirs)}. Rename them to match."
             )
         if missing := [name for name in self.outputs if name not in set(map(name_of, model.graph.outputs))]:
             raise InputError(f"The candidate lacks the reference's output {missing[0]!r}, so it cannot be compared.")

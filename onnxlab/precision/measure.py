@@ -9,8 +9,6 @@ import numpy as np
 
 from onnxlab.formats.arrays import Array, chunks, count_true, dot, is_float, l2_norm
 
-__all__ = ["Agreement", "agreement", "is_float", "relative_error"]
-
 
 def relative_error(reference: Any, candidate: Any, *, norm: float | None = None) -> float:
     """The 2-norm of the difference over that of the reference, in float64.

@@ -14,7 +14,6 @@ import numpy as np
 
 from onnxlab.draw.numbers import error_text
 from onnxlab.draw.overlays import Overlay, error_overlay
-from onnxlab.draw.reports import Account, report_file, report_page
 from onnxlab.errors import InputError
 from onnxlab.graph.atomic import write_file
 from onnxlab.graph.summary import summary
@@ -22,9 +21,10 @@ from onnxlab.graph.weights import Array
 from onnxlab.infer.type_text import FLOATS
 from onnxlab.model import Model
 from onnxlab.precision.bench import Bench
-from onnxlab.precision.findings import Culprit, Risk
 from onnxlab.precision.shares import scope_shares
-from onnxlab.runtime.generate import GENERATED_NOTE
+from onnxlab.reports.findings import Culprit, Finding, Risk
+from onnxlab.reports.groups import FindingGroup, group_by_layer
+from onnxlab.reports.html import ReportContent, report_file, report_page
 from onnxlab.runtime.packages import runtime_version
 
 if TYPE_CHECKING:
@@ -43,8 +43,8 @@ class Report:
     """The worst first. Empty when `ok`, and when the error is spread over many nodes."""
     tensors: "pd.DataFrame"
     """A row for each tensor that both models have, on the worst sample. The manual explains the columns."""
-    notes: tuple[str, ...]
-    """What is wrong with the outputs, what ran where, and what limits the findings."""
+    note_data: tuple[Finding, ...]
+    """The kind and the figures of each of the `notes`."""
     risks: list[Risk]
     """The tensors that are close to overflowing, the closest first."""
     sample: int
@@ -61,6 +61,21 @@ class Report:
     @property
     def ok(self) -> bool:
         return self.error <= self.tolerance
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What is wrong with the outputs, what ran where, and what limits the findings."""
+        return tuple(map(str, self.note_data))
+
+    @property
+    def findings(self) -> list[FindingGroup[Culprit]]:
+        """The `culprits`, with those that repeat across layers as one."""
+        return group_by_layer(self.culprits)
+
+    @property
+    def risk_groups(self) -> list[FindingGroup[Risk]]:
+        """The `risks`, with those that repeat across layers as one."""
+        return group_by_layer(self.risks)
 
     def __bool__(self) -> bool:
         return self.ok
@@ -109,9 +124,8 @@ class Report:
         facts = {"Reference": summary(self._bench.judge.model), "Candidate": summary(self._candidate._ir)}
         facts["Versions"] = f"onnxlab {version('onnxlab')}, onnx {version('onnx')}, ONNX Runtime {runtime_version()}"
         self._plot_depth((depth := Figure(figsize=(8.5, 4), layout="constrained")).subplots())
-        keeps = [culprit.keep for culprit in self.culprits]
         network = self._candidate.to_networkx()
-        text = report_file(self._account(), keeps, network, self._overlay(), depth, self.tensors, facts)
+        text = report_file(self._content(), network, self._overlay(), depth, self.tensors, facts)
         write_file(file, text.encode("utf-8", "replace"))
         return file
 
@@ -167,14 +181,14 @@ class Report:
         kinds = {self._bench.pairs[self._routes[node][0]].node: kind for node, kind in self._kinds.items()}
         return plot_depth(levels, self.tolerance, kinds, ax)
 
-    def _account(self) -> Account:
-        messages, risks = ([item.message for item in items] for items in (self.culprits, self.risks))
-        return Account(self.error, self.tolerance, messages, self.notes, risks, self._shares or {})
+    def _content(self) -> ReportContent:
+        shares = self._shares or {}
+        return ReportContent(self.error, self.tolerance, self.findings, self.notes, self.risk_groups, shares)
 
     def __repr__(self) -> str:
-        finding = f"; {self.culprits[0].message}" if self.culprits else ""
-        generated = "; generated inputs" * (GENERATED_NOTE in self.notes)
+        finding = f"; {self.findings[0]}" if self.culprits else ""
+        generated = "; generated inputs" if Finding("generated_inputs") in self.note_data else ""
         return f"<Report {'ok' if self.ok else 'not ok'}: error {error_text(self.error)}{generated}{finding}>"
 
     def _repr_html_(self) -> str:
-        return report_page(self._account(), self._candidate.to_networkx(), self._overlay())
+        return report_page(self._content(), self._candidate.to_networkx(), self._overlay())

@@ -9,8 +9,9 @@ from typing import NamedTuple
 from onnxlab.formats import HALF_TYPES, Fit
 from onnxlab.graph.walk import bodies, constant_of, name_of, read_values
 from onnxlab.precision.bench import Bench
-from onnxlab.precision.edits import edit_of
+from onnxlab.precision.edits import edits_of
 from onnxlab.precision.sweep import Row
+from onnxlab.reports.findings import Finding
 
 _DECIDING = ("Round", "Floor", "Ceil", "Sign")
 _CHOOSING = ("ArgMax", "ArgMin", "TopK", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "Equal")
@@ -44,7 +45,7 @@ class Suspect:
     """Empty for a node that is right by itself, and amplifies what it inherits."""
     effect: float = math.nan
     """The error at the outputs when the reference has this fault and no other."""
-    edit: str = ""
+    edits: tuple[Finding, ...] = ()
     """How the node differs from the reference's, in more than its types."""
     reshaped: Row | None = None
     """For a decision, the first later tensor whose shape it changes."""
@@ -119,10 +120,6 @@ class Evidence:
     def incoming(self, row: Row) -> float:
         return max((self.rows[name].agreement.error for name in row.pair.sources), default=0.0)
 
-    def input_peak(self, row: Row) -> float:
-        fits = [*(self.rows[name].fit for name in row.pair.sources), *(operand.fit for operand in self._operands(row))]
-        return max((fit.peak for fit in fits), default=0.0)
-
     def _gain(self, row: Row) -> float:
         incoming = self.incoming(row)
         return 1.0 if math.isinf(incoming) else row.agreement.error / max(incoming, self.bench.noise / 4)
@@ -147,8 +144,8 @@ class Evidence:
         return self._with_operand(row, kind) or Suspect(row, kind)
 
     def _edited(self, row: Row) -> Suspect | None:
-        edit = "" if row.pair.quantized else edit_of(self.bench, row.pair)
-        return Suspect(row, "edit", edit=edit) if edit else None
+        edits = () if row.pair.quantized else edits_of(self.bench, row.pair)
+        return Suspect(row, "edit", edits=edits) if edits else None
 
     def _carried_from(self, row: Row, kind: str) -> Row | None:
         """The input that had lost its range already."""

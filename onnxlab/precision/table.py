@@ -4,12 +4,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import fields
 from typing import TYPE_CHECKING
 
-from onnxlab.draw.numbers import amount
 from onnxlab.formats import HALF_TYPES
 from onnxlab.precision.bench import Bench
-from onnxlab.precision.findings import Risk
 from onnxlab.precision.measure import Agreement
 from onnxlab.precision.sweep import Row
+from onnxlab.reports.findings import Finding, Risk
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,9 +37,9 @@ def risks(bench: Bench, rows: Sequence[Row], blamed: Collection[str]) -> list[Ri
     over = {tensor for tensor, row in narrow.items() if row.fit.n_over}
 
     def risk(row: Row) -> Risk:
-        state = "overflows, which on these inputs does little harm" if row.fit.n_over else "is close to overflowing"
-        reach = f"its result reaches {amount(row.fit.peak)} and {name} ends at {amount(end)}"
-        return Risk(row.pair.tensor, row.pair.node, row.fit.peak, f"{bench.title(row.pair)} {state}: {reach}.")
+        pair, peak, kind = row.pair, row.fit.peak, "harmless_overflow" if row.fit.n_over else "near_overflow"
+        cause, scope = Finding(kind, pair.node, peak=peak, format=name, limit=end), bench.scope_of(pair)
+        return Risk(node=pair.node, kind=kind, op=pair.op, scope=scope, cause=cause, tensor=pair.tensor, peak=peak)
 
     near = [row for row in narrow.values() if end / _NEAR < row.fit.peak <= end]
     first = (row for tensor, row in narrow.items() if tensor in over and over.isdisjoint(row.pair.sources))

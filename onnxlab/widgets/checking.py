@@ -1,4 +1,4 @@
-"""The buttons that measure a model against its reference and mend it: Compare and Keep."""
+"""The buttons that measure a model against its reference and fix it: Compare and Keep."""
 
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
@@ -13,8 +13,8 @@ from onnxlab.draw.pages import finding
 from onnxlab.errors import InputError
 from onnxlab.graph.selection import Selection
 from onnxlab.precision.compare import compare
-from onnxlab.precision.findings import Culprit
 from onnxlab.precision.report import Report
+from onnxlab.reports.findings import Culprit
 from onnxlab.runtime.progress import Progress
 from onnxlab.widgets.conditions import Conditions
 from onnxlab.widgets.controls import button, picture, row
@@ -117,7 +117,7 @@ class Checks:
                 version = history.keeping(names)
             losses = history.losses(version)
             self._screen._commit(version, progress)
-            done = line(tag("b", f"{count(len(names), 'node')} kept in float32. "), "Compare again to prove it.")
+            done = line(tag("b", f"{count(len(names), 'node')} kept in float32. "), "Compare again to check it.")
             self._panel.show("Changed", page(done, map(finding, losses), aside(first(names, 8))))
 
-        self._start("Mending", work)
+        self._start("Fixing", work)

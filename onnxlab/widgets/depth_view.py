@@ -43,8 +43,8 @@ def depth_chart(report: Report, selected: Collection[str]) -> Html:
             cx=f"{x(row['depth'])}%",
             cy=y(row["made"]),
             class_="onnxlab-link"
-            + " onnxlab-culprit" * (row["node"] in culprits)
-            + " onnxlab-chosen" * (row["node"] in selected),
+            + (" onnxlab-culprit" if row["node"] in culprits else "")
+            + (" onnxlab-chosen" if row["node"] in selected else ""),
             **{"data-node": row["node"]},
         )
         for part in (made[~is_marked], made[is_marked])

@@ -1,6 +1,5 @@
 """A comparison in the side panel: its findings as cards, and a chart that follows the selection."""
 
-import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -9,20 +8,22 @@ import ipywidgets as w
 
 from onnxlab.draw.markup import Html, aside, first, heading, line, page, tag
 from onnxlab.draw.numbers import count
-from onnxlab.draw.pages import finding, verdict
-from onnxlab.precision.findings import Culprit
+from onnxlab.draw.pages import verdict
 from onnxlab.precision.report import Report
 from onnxlab.precision.shares import divide
+from onnxlab.reports.findings import Culprit
+from onnxlab.reports.html import finding_group
 from onnxlab.widgets.controls import button, row, text
 from onnxlab.widgets.depth_view import depth_chart
 from onnxlab.widgets.links import node_link, share_bar
 
 INTEGER_KINDS = ("quantization", "clipping")
+_OUTPUT_NOTES = ("output_shape", "output_non_finite", "run_fails")
 _MOST_RISKS, _MOST_BARS = 5, 16
 
 
 class Commands(NamedTuple):
-    reveal: Callable[[str], None]
+    reveal: Callable[[Sequence[str]], None]
     keep: Callable[[Sequence[Culprit]], None] | None
     """`None` for a model that is neither cast nor quantized."""
     values: Callable[[str], None]
@@ -37,10 +38,11 @@ class ReportView:
         self._values = button(
             "Selected node's values", "Draw its result in both models", lambda: commands.values(*self._selected)
         )
-        symptoms = int(math.isinf(report.error))  # The first note then says what is wrong with the outputs.
-        risks = [line(node_link(risk.node, risk.message)) for risk in report.risks[:_MOST_RISKS]]
+        symptoms = [line(str(note)) for note in report.note_data if note.kind in _OUTPUT_NOTES]
+        notes = [aside(str(note)) for note in report.note_data if note.kind not in _OUTPUT_NOTES]
+        risks = [line(node_link(group.nodes[0], group.message)) for group in report.risk_groups[:_MOST_RISKS]]
         self.parts: list[w.Widget | str] = [
-            page(verdict(report.error, report.tolerance), map(line, report.notes[:symptoms])),
+            page(verdict(report.error, report.tolerance), symptoms),
             self._chart,
             row(
                 self._values,
@@ -49,7 +51,7 @@ class ReportView:
             ).add_class("onnxlab-edits"),
             *self._cards(),
             scope_bars(report) if report._shares else page(),
-            page([heading("Risks"), *risks] * bool(risks), map(aside, report.notes[symptoms:])),
+            page([heading("Risks"), *risks] if risks else [], notes),
         ]
         self.follow(selected)
 
@@ -59,21 +61,23 @@ class ReportView:
             self._values.disabled = len(selected) != 1 or self._measured.isdisjoint(selected)
 
     def _cards(self) -> Iterator[w.Widget | str]:
-        culprits, (reveal, keep, values, *_) = self._report.culprits, self._commands
-        mendable = [culprit for culprit in culprits if culprit.keep]
-        if len(culprits) > 1:
-            tally = text(page(tag("b", count(len(culprits), "finding"))))
-            tip = "Keep what each of the findings needs"
-            yield row(tally, button("Mend all", tip, partial(keep, mendable))) if keep and mendable else tally
-        for culprit in culprits:
-            buttons = [button("Show", "Select this node", partial(reveal, culprit.node))]
-            if keep is not None and culprit in mendable:
-                tip = f"Cast again, without {count(len(culprit.keep), 'node')}: {first(culprit.keep, 6)}"
-                tip = "Dequantize this layer" if culprit.kind in INTEGER_KINDS else tip
-                buttons.insert(0, button("Keep in float32", tip, partial(keep, [culprit]), "primary"))
-            if culprit.node in self._measured:
-                buttons.append(button("Values", "Draw its result in both models", partial(values, culprit.node)))
-            yield from (page(finding(culprit.message)), row(*buttons))
+        groups, (reveal, keep, values, *_) = self._report.findings, self._commands
+        fixable = [culprit for culprit in self._report.culprits if culprit.keep]
+        if len(groups) > 1:
+            number = text(page(tag("b", count(len(groups), "finding"))))
+            tip = "Keep in float32 what each of the findings needs"
+            yield row(number, button("Fix all", tip, partial(keep, fixable))) if keep and fixable else number
+        for group in groups:
+            tip = "Select these nodes" if group.place else "Select this node"
+            buttons = [button("Show", tip, partial(reveal, group.nodes))]
+            kept = list(dict.fromkeys(node for culprit in group.members for node in culprit.keep))
+            if keep is not None and kept:
+                tip = "Dequantize" if group.kind in INTEGER_KINDS else "Cast again, without"
+                tip += f" {count(len(kept), 'node')}: {first(kept, 6)}"
+                buttons.insert(0, button("Keep in float32", tip, partial(keep, group.members), "primary"))
+            if group.nodes[0] in self._measured:
+                buttons.append(button("Values", "Draw its result in both models", partial(values, group.nodes[0])))
+            yield from (page(finding_group(group)), row(*buttons))
 
 
 def scope_bars(report: Report) -> Html:

@@ -8,7 +8,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import onnxlab as ol
-from tests.support.models import assert_valid, cases, distance, header, in_reference, in_runtime, parse, sample
+from tests.support.models import (
+    assert_valid,
+    cases,
+    distance,
+    header,
+    in_reference,
+    in_runtime,
+    note_kinds,
+    parse,
+    reason_kinds,
+    sample,
+)
 from tests.support.quantized import with_weights
 
 SQUARE = """g (float[4] x) => (float[4] y) {
@@ -72,7 +83,7 @@ def test_the_error_is_that_of_the_returned_model_which_a_cast_rebuilds(block):
 def test_without_time_it_gives_its_best_and_says_that_it_is_not_ok(block):
     fix = ol.autocast(*block, budget_s=0)
     assert not fix.ok
-    assert any("time ran out" in note for note in fix.notes)
+    assert "out_of_time" in note_kinds(fix)
 
 
 def test_bfloat16_has_the_range_that_float16_lacks(block):
@@ -115,7 +126,7 @@ def test_a_node_between_two_kept_ones_is_kept_too():
     assert lone_nodes(model.cast("float16", keep=["square", "neg"])) == ["root"]
     fix = ol.autocast(model, constant(1), keep=["square", "neg"])
     assert fix.kept == ["square", "root", "neg"]
-    assert "alone between two Casts" in fix.reasons["root"]
+    assert reason_kinds(fix)["root"] == "between_casts"
 
 
 def test_the_runtime_fuses_the_fix_as_it_does_the_original(block, tmp_path):
@@ -129,7 +140,8 @@ def test_the_runtime_fuses_the_fix_as_it_does_the_original(block, tmp_path):
     fix = ol.autocast(*block)
     assert norms(fix.model) == norms(block.model) == 2
     assert norms(block.model.cast("float16", keep=["/attention_norm/Pow", "/attention_norm/ReduceMean_1"])) == 1
-    assert "fuses it with '/attention_norm/Pow'" in fix.reasons["/attention_norm/Div"]
+    (cause,) = (each.cause for each in fix.reason_data if each.node == "/attention_norm/Div")
+    assert (cause.kind, cause.nodes) == ("fused", ("/attention_norm/Pow",))
 
 
 def test_headroom_lets_a_fix_survive_louder_inputs():
@@ -154,7 +166,7 @@ def test_a_held_out_sample_that_fails_joins_the_search():
     model = parse(SQUARE)
     fix = ol.autocast(model, [constant(1), constant(2), constant(1e-4)])
     assert (fix.ok, fix.kept, fix.held_out_error) == (True, ["square", "root"], None)
-    assert any("Sample 2 was held out" in note for note in fix.notes)
+    assert [note.figures["index"] for note in fix.note_data if note.kind == "sample_joined"] == [2]
 
 
 def test_two_samples_with_a_fault_each():
@@ -214,7 +226,7 @@ def test_an_interruption_at_any_step_gives_a_measured_model():
 
         fix = ol.autocast(model, sample(model), progress=interrupt)
         assert fix.error == ol.compare(model, fix.model, sample(model)).error
-        assert any("interrupted" in note for note in fix.notes)
+        assert "interrupted" in note_kinds(fix)
         verdicts.append(fix.ok)
     assert (verdicts[0], verdicts[-1]) == (False, True)
 
@@ -233,7 +245,7 @@ def test_a_metric_decides(metric, tolerance):
 def test_a_tolerance_that_nothing_meets_is_not_ok_and_says_so(block):
     fix = ol.autocast(*block, metric=lambda a, b: 1.0)
     assert (fix.ok, bool(fix), fix.error) == (False, False, 1.0)
-    assert "No trial met the tolerance. This is the nearest." in fix.notes
+    assert "tolerance_missed" in note_kinds(fix)
 
 
 def test_the_figures_are_those_of_the_model():
@@ -283,7 +295,7 @@ def test_an_error_that_a_rounded_length_hides_is_still_held_down():
     inputs = constant(1e-4) | {"d": np.full(40, 0.1234, np.float32) * 8}
     assert ol.compare(model, model.cast("float16", keep=["square", "root"]), inputs).ok
     fix = ol.autocast(model, inputs)
-    assert "would change its shape" in fix.reasons["stretch"]
+    assert reason_kinds(fix)["stretch"] == "shape_risk"
     others = [inputs | {"d": sample(model, seed)["d"]} for seed in range(20)]
     assert ol.compare(model, fix.model, others).ok
     assert not ol.compare(model, model.cast("float16", keep=["square", "root"]), others).ok
@@ -297,7 +309,7 @@ def test_a_model_that_runs_only_as_a_whole_is_searched_as_a_whole(monkeypatch):
     model = with_weights(graph, {"w": (2, 1, 3)}, opset=27)
     fix = ol.autocast(model, {"x": np.full((1, 2, 4), 300, np.float32)})
     assert (fix.ok, fix.kept) == (True, ["square", "root"])
-    assert "Headroom was not checked: the model runs only as a whole." in fix.notes
+    assert [note.figures["runs_only_whole"] for note in fix.note_data if note.kind == "headroom_unchecked"] == [True]
 
 
 def test_samples_that_keep_failing_end_in_a_fix_for_all(monkeypatch):
@@ -314,4 +326,5 @@ def test_on_a_gpu_the_search_is_proven_there_and_timed_beside_the_original(webgp
     assert (fix.ok, fix.kept, fix.device) == (True, ["square", "root"], "webgpu")
     assert fix.error == ol.compare(model, fix.model, constant(1e-4), device=webgpu).error
     assert [(each.device, each.latency_ms > 0) for each in fix.profiles] == [("webgpu", True)] * 2
-    assert any("with 0 kernels on the CPU. The original takes" in note for note in fix.notes)
+    assert [note.figures["cpu_kernels"] for note in fix.note_data if note.kind == "latency"] == [0]
+    assert "with 0 kernels on the CPU" in " ".join(fix.notes)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import onnxlab as ol
-from tests.support.models import distance, in_runtime
+from tests.support.models import distance, in_runtime, note_kinds
 from tests.support.quantized import quantize, with_weights
 
 LAYERS = 5
@@ -40,6 +40,6 @@ def test_keep_takes_the_reference_s_names_and_a_float_model_is_refused():
         "dense0",
         "dense2",
     ]
-    assert any("pass its float original" in note for note in ol.autocast(twin, inputs, tolerance=1).notes)
+    assert "already_quantized" in note_kinds(ol.autocast(twin, inputs, tolerance=1))
     with pytest.raises(ol.InputError, match="no quantized layer"):
         ol.autocast(model, inputs, reference=model)

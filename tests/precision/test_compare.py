@@ -6,14 +6,25 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import onnxlab as ol
-from tests.support.models import CASES, cases, distance, header, in_reference, in_runtime, loads, parse, sample
+from tests.support.models import (
+    CASES,
+    cases,
+    distance,
+    header,
+    in_reference,
+    in_runtime,
+    loads,
+    note_kinds,
+    parse,
+    sample,
+)
 
 SQUARE = parse("g (float[N] x) => (float[N] y) { [square] s = Mul (x, x) [root] y = Sqrt (s) }")
 HALF = SQUARE.cast("float16")
 
 
 @pytest.mark.parametrize("case", cases("precision"), ids=lambda case: case.stem)
-def test_a_known_fault_is_blamed_on_its_cause_and_keep_mends_it(case):
+def test_a_known_fault_is_blamed_on_its_cause_and_keep_fixes_it(case):
     model, expected = ol.load(case), header(case)
     report = ol.compare(model, model.cast("float16"), sample(model))
     if not expected["culprits"]:
@@ -137,10 +148,10 @@ def test_a_report_is_true_only_if_it_is_ok():
 
 @pytest.mark.parametrize(
     ("reference", "x", "note"),
-    [(HALF, [400.0], "in 16 bits too"), (SQUARE, [math.nan], "NaN or inf in 1 of 1"), (SQUARE, [], "is empty")],
+    [(HALF, [400.0], "half_reference"), (SQUARE, [math.nan], "reference_non_finite"), (SQUARE, [], "empty_output")],
 )
 def test_a_comparison_that_proves_little_says_so(reference, x, note):
-    assert note in " ".join(ol.compare(reference, HALF, {"x": x}).notes)
+    assert note in note_kinds(ol.compare(reference, HALF, {"x": x}))
 
 
 def test_a_candidate_that_runs_only_under_emulation_is_pointed_out():
@@ -149,7 +160,7 @@ def test_a_candidate_that_runs_only_under_emulation_is_pointed_out():
         float16[4] gain = {15360, 15360, 15360, 15360}, float16[4] bias = {0, 0, 0, 0}> {
         a = Cast <to = 10> (x) m = ReduceMean (a, last) c = Sub (a, m) p = Pow (c, two) v = ReduceMean (p, last)
         e = Add (v, eps) r = Sqrt (e) d = Div (c, r) s = Mul (d, gain) h = Add (s, bias) y = Cast <to = 1> (h) }""")
-    assert ("cannot load" in " ".join(ol.compare(model.cast("float32"), model).notes)) == (not loads(model))
+    assert ("load_fails" in note_kinds(ol.compare(model.cast("float32"), model))) == (not loads(model))
 
 
 def test_a_constant_that_was_raised_is_named_as_the_cause():

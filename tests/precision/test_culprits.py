@@ -12,41 +12,46 @@ STORIES = {
         "g (float[4000] x) => (float[4000] y) <int64 axis = {0}> { p = CumSum (x, axis) [it] y = Sin (p) }",
         None,
         "rounding",
-        "moves in steps of 2",
+        {"kind": "input_rounding", "step": 2, "tensor": "p"},
     ),
     "an index": (
         """g (float[4] x) => (float y) <float[4] table = {1, 2, 3, 4}> {
             a = Tanh (x) [it] i = ArgMax <keepdims = 0> (a) y = Gather (table, i) }""",
         [1, 5, 5.5, 2],
         "decision",
-        "decides differently",
+        {"kind": "near_boundary"},
     ),
     "a floor": (
         "g (float[2] x) => (float[2] y) { a = Sqrt (x) [it] y = Floor (a) }",
         [8.9999, 2],
         "decision",
-        "so near a boundary",
+        {"kind": "near_boundary"},
     ),
     "a probability that rounds to 1": (
         """g (float[2] x) => (float[2] y) <float one = {1}> { s = Sigmoid (x) d = Sub (one, s) [it] y = Log (d) }""",
         [9, 1],
         "rounding",
-        "gives the first inf",
+        {"kind": "first_non_finite", "value": "inf"},
     ),
-    "an input": ("g (float[2] x) => (float[2] y) { [it] y = Log (x) }", [1e6, 2], "overflow", "its input 'x' reaches"),
+    "an input": (
+        "g (float[2] x) => (float[2] y) { [it] y = Log (x) }",
+        [1e6, 2],
+        "overflow",
+        {"role": "input", "tensor": "x"},
+    ),
 }
 
 
 @pytest.mark.parametrize("story", STORIES)
-def test_the_cause_is_named_and_keep_mends_it_in_true_float16(story):
-    graph, x, kind, words = STORIES[story]
+def test_the_cause_is_named_and_keep_fixes_it_in_true_float16(story):
+    graph, x, kind, cause = STORIES[story]
     model = parse(graph)
     inputs = sample(model) if x is None else {"x": np.float32(x)}
     (culprit,) = ol.compare(model, model.cast("float16"), inputs).culprits
     assert (culprit.node, culprit.kind) == ("it", kind)
-    assert words in culprit.message
-    mended = model.cast("float16", keep=culprit.keep)
-    assert distance(*(in_reference(each, inputs)[0] for each in (model, mended))) < 1e-2
+    assert cause.items() <= {"kind": culprit.cause.kind, **culprit.cause.figures}.items()
+    fixed = model.cast("float16", keep=culprit.keep)
+    assert distance(*(in_reference(each, inputs)[0] for each in (model, fixed))) < 1e-2
 
 
 def test_a_decision_that_changes_a_shape_is_named():

@@ -7,7 +7,8 @@ import pytest
 from onnxruntime.quantization import CalibrationDataReader, quantize_static
 
 import onnxlab as ol
-from tests.support.models import distance, in_runtime, loads, parse
+from tests.support.models import distance, in_runtime, loads, note_kinds, parse
+from tests.support.quantized import with_weights
 
 SQUARE = "g (float[4] x) => (float[4] y) { [square] s = Mul (x, x) [undo] y = Div (s, x) }"
 LARGE = {"x": np.full(4, 300, np.float32)}
@@ -28,9 +29,9 @@ def test_a_quantized_mask_is_blamed_where_it_is_added(low, tmp_path):
 
     quantize_static(model.save(tmp_path / "model.onnx"), tmp_path / "int8.onnx", Once())
     report = ol.compare(model, int8 := ol.load(tmp_path / "int8.onnx"), inputs)
-    assert (report.culprits[0].node, "holds a mask" in report.culprits[0].message) == ("add", True)
-    mended = int8.dequantize(report.culprits[0].keep, reference=model)
-    assert distance(in_runtime(model, inputs)[0], in_runtime(mended, inputs)[0]) < report.error / 10
+    assert (report.culprits[0].node, report.culprits[0].cause.kind) == ("add", "quantized_mask")
+    fixed = int8.dequantize(report.culprits[0].keep, reference=model)
+    assert distance(in_runtime(model, inputs)[0], in_runtime(fixed, inputs)[0]) < report.error / 10
 
 
 def test_an_overflow_within_the_tolerance_is_a_risk():
@@ -38,7 +39,7 @@ def test_an_overflow_within_the_tolerance_is_a_risk():
         [square] s = Mul (x, x)  [twice] t = Add (s, s)  [small] r = Reciprocal (t)  y = Add (x, r) }""")
     report = ol.compare(model, model.cast("float16"), LARGE)
     assert report.ok
-    assert [(risk.node, "overflows" in risk.message) for risk in report.risks] == [("square", True)]
+    assert [(risk.node, risk.kind) for risk in report.risks] == [("square", "harmless_overflow")]
 
 
 def test_a_wrong_length_is_blamed_on_the_rounding_that_decides_it():
@@ -50,20 +51,20 @@ def test_a_wrong_length_is_blamed_on_the_rounding_that_decides_it():
     inputs = {"x": np.float32([0.567141, 0.3, 0.4, 0.2])}  # The first x * exp(x) is just under 1.
     report = ol.compare(model, half, inputs)
     assert [(culprit.node, culprit.kind) for culprit in report.culprits] == [("frames", "decision")]
-    assert "Then range (Range) gives another shape" in report.culprits[0].message
+    assert (report.culprits[0].cause.kind, report.culprits[0].cause.figures["later"]) == ("decides_shape", "range")
     assert ol.compare(model, model.cast("float16", keep=report.culprits[0].keep), inputs).ok
 
 
 def test_a_bfloat16_model_that_the_plain_cpu_cannot_load_says_so():
     fix = ol.autocast(parse(SQUARE), LARGE, dtype="bfloat16")
     assert fix.ok
-    assert any("cannot load it on the CPU" in note for note in fix.notes) == (not loads(fix.model))
+    assert ("no_bfloat16_kernels" in note_kinds(fix)) == (not loads(fix.model))
 
 
 def test_swapped_models_are_pointed_out():
     model = parse(SQUARE)
     report = ol.compare(model.cast("float16"), model, LARGE)
-    assert any("The model that is right comes first" in note for note in report.notes)
+    assert "swapped_models" in note_kinds(report)
 
 
 def test_a_finding_names_the_module_that_the_node_s_name_does_not():
@@ -116,4 +117,18 @@ def test_a_range_that_is_too_small_is_clipping_at_the_same_node_in_every_format(
     body = f"q = QuantizeLinear {layout} (a, {names}) d = DequantizeLinear {layout} (q, {names}) y = MatMul (d, w)"
     (culprit,) = ol.compare(model("y = MatMul (a, w)"), model(body, **given), x).culprits
     assert (culprit.node, culprit.kind) == ("neg", "clipping")
-    assert f"its result reaches {-x.min():.3g}" in culprit.message
+    assert (culprit.cause.figures["extreme"], culprit.cause.figures["high"]) == pytest.approx((-x.min(), 2))
+
+
+@pytest.mark.parametrize("role", ["input", "constant"])
+def test_a_finding_quotes_the_input_that_causes_the_error_and_not_the_largest(role):
+    rng = np.random.default_rng(0)
+    features = rng.choice([-50, 50], (1, 1, 2, 1500)).astype(np.float32)  # These are exact in float16.
+    grid = rng.uniform(-1, 1, (1, 1, 64, 2)).astype(np.float32)
+    fed = ", float[1,1,64,2] grid" if role == "input" else ""
+    graph = f"g (float[1,1,2,1500] features{fed}) => (float[1,1,1,64] y) {{ y = GridSample (features, grid) }}"
+    model = with_weights(graph, {} if fed else {"grid": grid})
+    inputs = {"features": features} | ({"grid": grid} if fed else {})
+    cause = ol.compare(model, model.cast("float16"), inputs).culprits[0].cause
+    assert (cause.kind, cause.figures["role"], cause.figures["tensor"]) == ("input_rounding", role, "grid")
+    assert (cause.figures["peak"], cause.figures["step"]) == (np.abs(grid).max(), np.spacing(np.float16(0.9)))

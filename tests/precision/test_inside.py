@@ -16,21 +16,21 @@ GRAPHS = {
         a = Neg (x) m = ReduceMax <keepdims = 0> (a) c = Greater (m, zero)
         [choose] y = If (c) <then_branch = t () => (float[2] u) {{ u = Mul (a, a) }},
             else_branch = e () => (float[2] r) {{ {NORM.format("a", "r")} }}> }}""",
-    "repeat (Loop), in pass 3.": f"""g (float[2] x) => (float[2] y) <int64 n = {{4}}, float k = {{0.25}}> {{
+    "repeat (Loop), in iteration 3.": f"""g (float[2] x) => (float[2] y) <int64 n = {{4}}, float k = {{0.25}}> {{
         a = Mul (x, k) [repeat] y = Loop (n, "", a) <body = b (int64 i, bool c, float[2] v) => (bool d, float[2] w) {{
             d = Identity (c) {NORM.format("v", "r")} w = Add (r, r) }}> }}""",
-    "each (Scan), in pass 1.": f"""g (float[2] x) => (float[2] y) {{
+    "each (Scan), in iteration 1.": f"""g (float[2] x) => (float[2] y) {{
         [each] y = Scan (x) <num_scan_inputs = 1, body = b (float v) => (float r) {{ {NORM.format("v", "r")} }}> }}""",
 }
 
 
 @pytest.mark.parametrize("place", GRAPHS)
-def test_a_fault_in_a_body_is_laid_at_the_inner_node_and_keep_mends_it(place):
+def test_a_fault_in_a_body_names_the_inner_node_and_keep_fixes_it(place):
     model, inputs = parse(GRAPHS[place]), {"x": np.float32([300, 1])}
     report = ol.compare(model, model.cast("float16"), inputs)
     (culprit,) = report.culprits
     assert (culprit.node, culprit.kind) == ("square", "overflow")
-    assert "its result reaches 90,000" in culprit.message
+    assert culprit.cause.figures["peak"] == 90_000
     assert culprit.message.endswith(f"It lies inside {place}")
     assert report._paths["square"][0] == "square"
     assert "overflow" in report._repr_html_()
@@ -52,11 +52,11 @@ def test_an_edit_in_a_body_is_found_there():
     assert [(c.node, c.kind) for c in ol.compare(model, other, [3.0, 1.0]).culprits] == [("root", "edit")]
 
 
-def test_a_sum_that_drifts_over_many_passes_is_laid_at_the_loop():
+def test_a_sum_that_drifts_over_many_iterations_names_the_loop():
     model = parse("""g (float[1] x) => (float[1] y) <int64 n = {3000}> {
         [total] y = Loop (n, "", x) <body = b (int64 i, bool c, float[1] v) => (bool d, float[1] w) {
             d = Identity (c) w = Add (v, x) }> }""")
     report = ol.compare(model, model.cast("float16"), [1.0])
     assert report.error == pytest.approx(1 - 2048 / 3001)
     assert [(culprit.node, culprit.kind) for culprit in report.culprits] == [("total", "rounding")]
-    assert "as a whole" in report.culprits[0].message
+    assert report.culprits[0].cause.kind == "whole_body"

@@ -9,7 +9,7 @@ import pytest
 
 import onnxlab as ol
 from tests.support.hostile import NAMES, named
-from tests.support.models import CASES, distance, in_reference, in_runtime, parse, sample
+from tests.support.models import CASES, distance, in_reference, in_runtime, note_kinds, parse, sample
 
 
 @pytest.fixture(autouse=True)
@@ -63,7 +63,7 @@ def test_a_spread_error_is_shared_out_as_casting_one_scope_at_a_time_shows():
     inputs = sample(model)
     report = ol.compare(model, model.cast("float16"), inputs, tolerance=8e-4)
     assert (report.ok, report.culprits) == (False, [])
-    assert "spread" in " ".join(report.notes)
+    assert "spread" in note_kinds(report)
     (expected,) = in_runtime(model, inputs)
     casts = {f"/{scope}": model.cast("float16", model.select(scope=scope)) for scope in lengths}
     squares = {scope: distance(expected, in_reference(cast, inputs)[0]) ** 2 for scope, cast in casts.items()}

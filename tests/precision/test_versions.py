@@ -66,20 +66,21 @@ PLAIN = parse(CHAIN.format(gain=3, join="Add (c, a)"))
 
 @pytest.mark.parametrize("dtype", ["float32", "float16"])
 @pytest.mark.parametrize(
-    ("edited", "node", "words"),
+    ("edited", "node", "kind", "words"),
     [
-        (PLAIN.set_attribute("leak", "alpha", 0.5), "leak", "alpha: 0.1 → 0.5"),
-        (parse(CHAIN.format(gain=5, join="Add (c, a)")), "scale", "its constant 'gain' is another (3 → 5)"),
-        (parse(CHAIN.format(gain=3, join="Sub (c, a)")), "join", "it has Sub in place of Add"),
-        (parse(CHAIN.format(gain=3, join="Add (c, b)")), "join", "it reads 'b' in place of 'a'"),
-        (PLAIN.bypass("leak"), "scale", "the reference also runs leak (LeakyRelu)"),
-        (PLAIN.bypass("end"), "join", "the reference also runs end (Tanh)"),
+        (PLAIN.set_attribute("leak", "alpha", 0.5), "leak", "other_attribute", "alpha: 0.1 → 0.5"),
+        (parse(CHAIN.format(gain=5, join="Add (c, a)")), "scale", "other_scalar", "'gain' differs (3 → 5)"),
+        (parse(CHAIN.format(gain=3, join="Sub (c, a)")), "join", "other_operator", "it has Sub in place of Add"),
+        (parse(CHAIN.format(gain=3, join="Add (c, b)")), "join", "other_input", "it reads 'b' in place of 'a'"),
+        (PLAIN.bypass("leak"), "scale", "missing_nodes", "the reference also runs leak (LeakyRelu)"),
+        (PLAIN.bypass("end"), "join", "missing_nodes", "the reference also runs end (Tanh)"),
     ],
     ids=["attribute", "weight", "operator", "wire", "bypass", "bypass at the end"],
 )
-def test_an_edit_is_called_an_edit_and_not_rounding(edited, node, words, dtype):
+def test_an_edit_is_called_an_edit_and_not_rounding(edited, node, kind, words, dtype):
     (culprit,) = ol.compare(PLAIN, edited.cast(dtype), sample(PLAIN)).culprits
     assert (culprit.node, culprit.kind, culprit.keep) == (node, "edit", ())
+    assert [change.kind for change in culprit.cause.figures["changes"]] == [kind]
     assert words in culprit.message
 
 
@@ -103,8 +104,8 @@ def test_the_layer_with_an_outlier_in_its_weights_leads_the_quantization_finding
     top = report.culprits[0]
     assert report.error == pytest.approx(distance(*(in_runtime(m, inputs)[0] for m in (model, twin))), 1e-4)
     assert (top.node.removesuffix("_quant"), top.kind, top.keep[0]) == ("second", "quantization", "second")
-    mended = twin.dequantize(top.node, reference=model)
-    assert distance(in_runtime(model, inputs)[0], in_runtime(mended, inputs)[0]) < report.error / 3
+    fixed = twin.dequantize(top.node, reference=model)
+    assert distance(in_runtime(model, inputs)[0], in_runtime(fixed, inputs)[0]) < report.error / 3
 
 
 @pytest.mark.parametrize("form", ["QDQ", "QOperator"])
@@ -115,7 +116,8 @@ def test_a_range_that_calibration_missed_is_clipping_at_the_one_layer_that_write
     report = ol.compare(model, quantize(model, {"x": calm}, form), np.ones((2, 4)))
     top = report.culprits[0]
     assert (top.node.removesuffix("_quant"), top.kind, top.keep) == ("sum", "clipping", ("sum", "next"))
-    assert "its result reaches 4, and its integers stand for -1 to 0.996. 8 of 8 values" in top.message
+    figures = {"role": "result", "extreme": 4, "low": -1, "high": 0.996, "n_over": 8, "size": 8}
+    assert {name: top.cause.figures[name] for name in figures} == pytest.approx(figures, abs=5e-3)
 
 
 @pytest.mark.parametrize("form", ["QDQ", "QOperator"])
@@ -127,7 +129,7 @@ def test_a_relu_that_the_quantizer_folded_in_is_no_fault(form):
     assert {culprit.kind for culprit in report.culprits} == {"quantization"}
 
 
-def test_the_optimizer_s_own_error_is_laid_at_the_nodes_that_it_fused():
+def test_the_optimizer_s_own_error_names_the_nodes_that_it_fused():
     # Folded into the weights, the large mean no longer cancels exactly.
     graph = """g (float[1,1,4,4] x) => (float[1,1,4,4] y) {
         [conv] a = Conv (x, w) [centre] b = Add (a, mean) [norm] c = Mul (b, scale) [end] y = Tanh (c) }"""
@@ -142,7 +144,7 @@ def test_the_optimizer_s_own_error_is_laid_at_the_nodes_that_it_fused():
     plain = ort.InferenceSession(model.to_proto().SerializeToString(), options).run(None, inputs)[0]
     assert report.error == pytest.approx(distance(plain, in_runtime(model, inputs)[0]))
     assert report.culprits[0].node in ("conv", "norm")
-    assert "optimizer" in report.culprits[0].message
+    assert report.culprits[0].cause.kind == "optimizer_edit"
 
 
 @pytest.mark.gpu

@@ -91,3 +91,12 @@ def tower(layers, *, scoped=True):
         for step in steps
     )
     return parse(f"tower (float[N,4] t0) => (float[N,4] t{layers}) <{weights}> {{ {body} }}")
+
+
+def note_kinds(result):
+    """The kinds of the notes of a report or a fix."""
+    return [note.kind for note in result.note_data]
+
+
+def reason_kinds(fix):
+    return {each.node: each.kind for each in fix.reason_data}

@@ -5,10 +5,9 @@ import sys
 import numpy as np
 
 import onnxlab as ol
-from onnxlab.precision.caveats import CRASH_NOTE
 from onnxlab.runtime import runner
 from onnxlab.runtime.worker.client import WorkerEndedError
-from tests.support.models import assert_valid, parse, sample, tower
+from tests.support.models import assert_valid, note_kinds, parse, sample, tower
 from tests.support.quantized import with_weights
 
 # It says which model it is about to load, since a crash leaves no traceback.
@@ -49,7 +48,7 @@ def test_compare_says_if_another_converter_s_model_crashes(tmp_path):
     )
     path = model.save(tmp_path / "other.onnx")
     crashes = subprocess.run([sys.executable, "-c", LOAD, path], capture_output=True, check=False).returncode != 0
-    assert (CRASH_NOTE in ol.compare(model, model).notes) == crashes
+    assert ("load_crashes" in note_kinds(ol.compare(model, model))) == crashes
 
 
 def test_a_fix_that_the_plain_runtime_cannot_load_is_not_ok(monkeypatch):
@@ -60,4 +59,4 @@ def test_a_fix_that_the_plain_runtime_cannot_load_is_not_ok(monkeypatch):
 
     monkeypatch.setattr(runner, "WorkerRunner", crashing)
     fix = ol.autocast(tower(2), tolerance=1)
-    assert (fix.ok, CRASH_NOTE in fix.notes) == (False, True)
+    assert (fix.ok, "load_crashes" in note_kinds(fix)) == (False, True)

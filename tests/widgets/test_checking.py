@@ -63,8 +63,8 @@ def test_scopes_and_the_report_s_file(lab, tmp_path):
     assert CULPRIT in (tmp_path / "report.html").read_text()
 
 
-@pytest.mark.parametrize("way", [("Compare", "Mend all"), ("Autocast",)])
-def test_a_quantized_model_is_mended_by_dequantizing(way, block, tmp_path):
+@pytest.mark.parametrize("way", [("Compare", "Fix all"), ("Autocast",)])
+def test_a_quantized_model_is_fixed_by_dequantizing(way, block, tmp_path):
     quantize_dynamic(block.model.to_proto(), tmp_path / "int8.onnx", reduce_range=True)
     lab = ol.explore(int8 := ol.load(tmp_path / "int8.onnx"), block.inputs, tolerance=2e-3)
     lab.reference = block.model

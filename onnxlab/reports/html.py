@@ -1,4 +1,4 @@
-"""How a comparison looks, in a notebook and as a file."""
+"""How a comparison and a fix look, in a notebook and as a file."""
 
 import base64
 import io
@@ -11,6 +11,8 @@ from onnxlab.draw.overlays import Overlay
 from onnxlab.draw.pages import finding, picture, verdict
 from onnxlab.draw.scene import first_scene
 from onnxlab.graph.network import Network
+from onnxlab.reports.findings import Culprit, Risk
+from onnxlab.reports.groups import FindingGroup
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,31 +25,32 @@ _TALLIES = {"n_inf": " inf", "n_nan": " NaN", "n_flushed": " Flushed"}
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
-class Account(NamedTuple):
+class ReportContent(NamedTuple):
+    """What the pages show of a comparison."""
+
     error: float
     tolerance: float
-    messages: Sequence[str]
+    findings: Sequence[FindingGroup[Culprit]]
     notes: Sequence[str]
-    risks: Sequence[str]
+    risks: Sequence[FindingGroup[Risk]]
     shares: Mapping[str, float]
 
 
-def report_page(account: Account, network: Network, overlay: Overlay) -> Html:
-    messages, risks = account.messages, account.risks
+def report_page(report: ReportContent, network: Network, overlay: Overlay) -> Html:
+    findings, risks = report.findings, report.risks
     return page(
-        verdict(account.error, account.tolerance),
-        map(finding, messages[:_MOST_FINDINGS]),
-        _rest(len(messages) - _MOST_FINDINGS, "finding", "report.culprits"),
-        _shares(account.shares),
-        map(aside, [*account.notes, *risks[:_MOST_RISKS]]),
-        _rest(len(risks) - _MOST_RISKS, "risk", "report.risks"),
+        verdict(report.error, report.tolerance),
+        map(finding_group, findings[:_MOST_FINDINGS]),
+        _rest(len(findings) - _MOST_FINDINGS, "finding", "report.findings"),
+        _shares(report.shares),
+        map(aside, [*report.notes, *map(str, risks[:_MOST_RISKS])]),
+        _rest(len(risks) - _MOST_RISKS, "risk", "report.risk_groups"),
         picture(first_scene(network, overlay)),
     )
 
 
 def report_file(
-    account: Account,
-    keeps: Sequence[Sequence[str]],
+    report: ReportContent,
     network: Network,
     overlay: Overlay,
     depth: "Figure",
@@ -64,18 +67,19 @@ def report_file(
         (r["node"], *(error_text(r[k]) for k in ("made", "inherited", "error")), *(f"{r[k]:,}" for k in _TALLIES))
         for r in worst.to_dict("records")
     ]
-    findings = (
-        join(finding(message), [aside(f"Keep in float32: {first(keep, 40)}")] * bool(keep))
-        for message, keep in zip(account.messages, keeps, strict=True)
-    )
+    findings = []
+    for group in report.findings:
+        keep = list(dict.fromkeys(node for culprit in group.members for node in culprit.keep))
+        findings += [finding_group(group), aside(f"Keep in float32: {first(keep, 40)}") if keep else ""]
+    risks = [line(group.message) for group in report.risks]
     title = f"Precision report: {network.graph['name'] or 'model'}"
     body = page(
         tag("h1", title, style="font-size:1.4em"),
-        verdict(account.error, account.tolerance),
+        verdict(report.error, report.tolerance),
         findings,
-        _shares(account.shares),
-        map(aside, account.notes),
-        _section("Risks", *map(line, account.risks[:_MOST_TENSORS]), _rest(len(account.risks) - _MOST_TENSORS, "risk")),
+        _shares(report.shares),
+        map(aside, report.notes),
+        _section("Risks", *risks[:_MOST_TENSORS], _rest(len(risks) - _MOST_TENSORS, "risk")),
         _section("Graph", picture(first_scene(network, overlay), scrolls=False)),
         _section("Error along the depth", tag("img", src=source, alt="Error along the depth", style="width:100%")),
         _section(
@@ -88,12 +92,38 @@ def report_file(
     return f'<!doctype html><html lang="en"><head>{head}</head>{tag("body", body, style=style)}</html>'
 
 
+def finding_group(group: FindingGroup[Culprit]) -> Html:
+    """The sentence of each member is one click away."""
+    members = (aside(member.message) for member in group.members)
+    details = tag("details", tag("summary", count(len(group.members), "node")), members) if group.place else ""
+    return finding(join(group.message, details))
+
+
+def fix_page(
+    error: float,
+    tolerance: float,
+    n_kept: int,
+    rows: Sequence[tuple[str, str]],
+    excluded: Sequence[str],
+    notes: Sequence[str],
+) -> Html:
+    heading = f"{count(n_kept, 'node')} kept in float32" if n_kept else "No node kept in float32."
+    parts = [verdict(error, tolerance), line(notes[0]), *map(aside, notes[1:])]
+    parts.append(table([heading, "Why"], rows[:_MOST_FINDINGS]) if rows else line(heading))
+    if more := rows[_MOST_FINDINGS:]:
+        parts.append(tag("details", tag("summary", count(len(more), "more reason")), table(["", ""], more)))
+    if excluded:
+        parts.append(line("For ONNX Runtime's quantizer: ", tag("code", f"nodes_to_exclude={list(excluded)!r}")))
+    return page(parts)
+
+
 def _section(title: str, *content: str) -> str:
     return join(tag("h2", title, style="font-size:1.1em;margin:24px 0 4px"), content) if any(content) else ""
 
 
 def _rest(number: int, noun: str, place: str = "") -> str:
-    return aside(f"and {count(number, f'more {noun}')}" + f" in {place}" * bool(place)) if number > 0 else ""
+    where = f" in {place}" if place else ""
+    return aside(f"and {count(number, f'more {noun}')}{where}") if number > 0 else ""
 
 
 def _shares(shares: Mapping[str, float]) -> str:

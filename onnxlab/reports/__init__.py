@@ -1,0 +1,1 @@
+"""Findings as data, and how they look as sentences, pages and plots."""
