@@ -6,17 +6,15 @@ import json
 import math
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from onnxlab.errors import InputError
 from onnxlab.graph.atomic import write_file
+from onnxlab.runtime.profiling.measurements import Measurements
 from onnxlab.runtime.profiling.table import Row
 
-if TYPE_CHECKING:
-    from onnxlab.runtime.profiling.result import Profile
 
-
-def export(profile: "Profile", destination: str | os.PathLike[str]) -> Path:
+def export(profile: Measurements, destination: str | os.PathLike[str]) -> Path:
     path = Path(destination).expanduser()
     if (write := {".json": _trace, ".csv": _table}.get(path.suffix.lower())) is None:
         raise InputError(f"Cannot save a profile as {path.name!r}. End the name in .json for a trace, or in .csv.")
@@ -24,7 +22,7 @@ def export(profile: "Profile", destination: str | os.PathLike[str]) -> Path:
     return path
 
 
-def _trace(profile: "Profile") -> str:
+def _trace(profile: Measurements) -> str:
     """The Trace Event format, with a track for each device."""
     tracks = {device: index + 1 for index, device in enumerate(sorted({row.device for row in profile._rows}))}
     events: list[dict[str, Any]] = [
@@ -43,7 +41,7 @@ def _trace(profile: "Profile") -> str:
     return json.dumps({"traceEvents": events, "displayTimeUnit": "ms", "otherData": about}, allow_nan=False)
 
 
-def _table(profile: "Profile") -> str:
+def _table(profile: Measurements) -> str:
     text = io.StringIO()
     # Quotes keep a name whole where a spreadsheet splits at semicolons or tabs.
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)

@@ -17,8 +17,9 @@ from onnxlab.runtime.inputs import Sample, prepare
 from onnxlab.runtime.profiling import notes
 from onnxlab.runtime.profiling.kernels import Run, all_calls
 from onnxlab.runtime.profiling.mapping import map_kernels
+from onnxlab.runtime.profiling.measurements import Span
 from onnxlab.runtime.profiling.memory import peak_bytes
-from onnxlab.runtime.profiling.result import Profile, Span
+from onnxlab.runtime.profiling.result import Profile
 from onnxlab.runtime.profiling.shapes import run_shapes
 from onnxlab.runtime.profiling.source import Source
 from onnxlab.runtime.profiling.table import Row, kernel_rows

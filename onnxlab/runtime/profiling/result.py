@@ -1,15 +1,11 @@
 """The timing of a model on a device."""
 
 import os
-import statistics
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
-
-import numpy as np
-import onnx_ir as ir
+from typing import TYPE_CHECKING
 
 from onnxlab.draw.markup import Html
 from onnxlab.draw.numbers import duration
@@ -21,50 +17,16 @@ from onnxlab.infer.lazy import LazyTypes
 from onnxlab.runtime.generate import GENERATED_NOTE
 from onnxlab.runtime.profiling.export import export
 from onnxlab.runtime.profiling.mapping import COPIES
-from onnxlab.runtime.profiling.table import Row
+from onnxlab.runtime.profiling.measurements import Measurements
 from onnxlab.runtime.profiling.versus import GROUPINGS, Versus, require_way
 from onnxlab.runtime.signatures import signature
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.axes import Axes
 
 
-class Span(NamedTuple):
-    """One call of the kernel at position `row`."""
-
-    row: int
-    start_ms: float
-    duration_ms: float
-    is_innermost: bool
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Profile:
+class Profile(Measurements):
     """The timing of a model on a device."""
-
-    times_ms: tuple[float, ...]
-    """The time of each whole run, with tracing off."""
-    nodes: "pd.DataFrame"
-    """`node op device time_ms scope covers shared launch_only flops bytes` for each kernel, slowest first."""
-    peak_bytes: int | None
-    """An estimate of the most memory that activations take at once. `None` where kernels hide their tensors."""
-    device: str
-    notes: tuple[str, ...]
-    _model: ir.Model
-    _floats: str
-    _rows: tuple[Row, ...]
-    _spans: tuple[Span, ...]
-
-    @property
-    def latency_ms(self) -> float:
-        """The median of `times_ms`."""
-        return statistics.median(self.times_ms)
-
-    @property
-    def spread_ms(self) -> float:
-        """The interquartile range of `times_ms`."""
-        return float(np.ptp(np.percentile(self.times_ms, [25, 75])))
 
     def plot(self, ax: "Axes | None" = None, *, by: str = "op") -> "Axes":
         """Bars by `op`, `scope` or `node`; a `timeline`; the `graph` coloured by time, or by `placement`."""

@@ -9,11 +9,11 @@ import numpy as np
 from onnxlab.draw.numbers import duration
 from onnxlab.draw.profiles import times_by, versus_page
 from onnxlab.errors import InputError
+from onnxlab.runtime.profiling.measurements import Measurements
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from onnxlab.runtime.profiling.result import Profile
 
 GROUPINGS = ("op", "scope", "node")
 
@@ -25,8 +25,8 @@ _DRIFT = 1.25
 class Versus:
     """How a second profile differs from a first."""
 
-    _first: "Profile"
-    _second: "Profile"
+    _first: Measurements
+    _second: Measurements
 
     @property
     def speedup(self) -> float:
