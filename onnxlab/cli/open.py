@@ -14,6 +14,7 @@ import nbformat.v4 as nb
 from onnxlab.errors import InputError
 from onnxlab.model import load
 from onnxlab.runtime.inputs import prepare
+from onnxlab.runtime.sample_files import files_of
 
 _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 
@@ -56,7 +57,7 @@ def write_notebook(source: str | None, inputs: str | None) -> Path:
     if inputs is None:
         lines += ["inputs = None  # Generated. Real ones find real faults: {name: array}, or the path of an .npz file."]
     else:
-        prepare(model._ir, inputs)
+        prepare(model._ir, files_of(inputs)[0])
         lines += [f"inputs = {str(Path(inputs).expanduser().absolute())!r}"]
     lines += [f"lab = ol.explore({model._origin or source!r}, inputs)", "lab"]
     cells = [

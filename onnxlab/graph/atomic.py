@@ -85,3 +85,8 @@ def _locked(folder: Path) -> Iterator[None]:
         with suppress(OSError):  # Closing would leave the lock with a process that was forked meanwhile.
             fcntl.flock(descriptor, fcntl.LOCK_UN)
         os.close(descriptor)
+
+
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """With `~` expanded. `Path.expanduser` would raise for a name such as `~draft.onnx`."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111

@@ -26,7 +26,8 @@ def name_for(graph: Path, draft: Path) -> Path:
     if same := next((file for file in existing if _is_ours(file) and filecmp.cmp(file, draft, shallow=False)), None):
         return same
     usual = graph.with_name(f"{graph.name}.data")
-    if not existing and not os.path.lexists(usual) and reader_of(usual, other_than=graph) is None:
+    is_first = not existing and not graph.exists()
+    if is_first and not os.path.lexists(usual) and reader_of(usual, other_than=graph) is None:
         return usual
     return graph.with_name(f"{graph.name}.{uuid.uuid4().hex[:8]}.data")
 
@@ -41,14 +42,18 @@ def remove_unused(graph: Path, current: Path | None) -> None:
 
 
 def reader_of(file: Path, *, other_than: Path) -> Path | None:
-    """A model that has weights in `file`: one of any name in its folder, or an `.onnx` file in the folder above."""
+    """A model that has weights in `file`: one of any name in its folder, or an `.onnx` file just above or below.
+
+    One below cannot read it from there. If it lacks its weights, it is a backup that will need these.
+    """
     folder, target = file.parent.resolve(), os.path.realpath(file)
-    for model in (*folder.iterdir(), *folder.parent.glob("*.onnx")):
+    for model in (*folder.iterdir(), *folder.parent.glob("*.onnx"), *folder.glob("*/*.onnx")):
         if model != folder / other_than.name:
             with suppress(OSError, LoadError):
                 stat = model.stat()
                 used = _locations_in(model, (stat.st_ino, stat.st_size, stat.st_ctime_ns)) if model.is_file() else ()
-                if any(os.path.realpath(model.parent / location) == target for location in used):
+                is_below = model.parent.parent == folder and not (model.parent / file.name).exists()
+                if any(os.path.realpath((folder if is_below else model.parent) / name) == target for name in used):
                     return model
     return None
 
@@ -66,6 +71,13 @@ def _locations_in(path: Path, version: object) -> frozenset[str]:
                     return frozenset(locations(read_file(path)))
                 break
     return frozenset()
+
+
+def may_be_weights(path: Path) -> bool:
+    """A quick test, which spares a save over a model the search for readers."""
+    with suppress(OSError), path.open("rb") as file:
+        return path.suffix.lower() != ".onnx" or file.read(1) != b"\x08"
+    return False
 
 
 def _named_after(graph: Path) -> list[Path]:

@@ -10,6 +10,7 @@ import onnx_ir as ir
 
 from onnxlab.errors import LoadError
 from onnxlab.graph import hub
+from onnxlab.graph.atomic import user_path
 from onnxlab.graph.formats import format_of, parse_bytes, parse_model_text, read_file
 from onnxlab.graph.limits import require_within_limits
 from onnxlab.graph.proto import from_proto
@@ -34,7 +35,7 @@ def address_of(source: object) -> str | None:
     """The text that loads `source` again, if it came from a file."""
     if isinstance(source, str) and (source.startswith("hf://") or format_of(source)):
         return None if format_of(source) else source
-    return str(Path(source).expanduser().absolute()) if isinstance(source, str | os.PathLike) else None
+    return str(user_path(source).absolute()) if isinstance(source, str | os.PathLike) else None
 
 
 def _read(source: object) -> tuple[onnx.ModelProto, Path | None]:
@@ -51,7 +52,7 @@ def _read(source: object) -> tuple[onnx.ModelProto, Path | None]:
     if isinstance(source, str) and re.match("https?://", source):
         raise LoadError(f"{source} is a URL. Download the file, or name it as hf://owner/repo/file.onnx.")
     if isinstance(source, str | os.PathLike):
-        path = Path(source).expanduser().absolute()
+        path = user_path(source).absolute()
         return read_file(path), path
     # Whoever holds a GraphSurgeon graph has imported the library, so nobody else need pay for that.
     if (surgeon := sys.modules.get("onnx_graphsurgeon")) and isinstance(source, surgeon.Graph):

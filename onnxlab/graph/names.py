@@ -51,7 +51,7 @@ def proto_bodies(model: onnx.ModelProto) -> list[Body]:
 class Repeat(NamedTuple):
     """A name that one graph of the file has twice."""
 
-    kind: Literal["node", "tensor", "input", "weight"]
+    kind: Literal["node", "tensor", "input", "weight", "attribute", "metadata"]
     name: str
     node: str = ""
     """The new name of the second node, or of the one that writes the tensor again."""
@@ -61,6 +61,7 @@ def make_names_unique(model: onnx.ModelProto) -> list[Repeat]:
     """Give every node and tensor a name of its own, in place. The main graph has first claim on a name."""
     bodies = proto_bodies(model)
     repeats = [repeat for body in bodies for repeat in _repeats(body)]
+    repeats += [(Repeat("metadata", key), None) for key in _twice(entry.key for entry in model.metadata_props)]
     _drop_repeated_inputs(model.graph)
     written = (name for body in bodies for node in body.node for name in node.output if name)
     defined = [*(name for body in bodies for name in _sources(body)), *written]
@@ -88,6 +89,8 @@ def _repeats(body: Body) -> Iterator[tuple[Repeat, onnx.NodeProto | None]]:
     for node in body.node:
         if node.name in nodes and isinstance(body, onnx.GraphProto):  # A runtime renames the nodes of a function.
             yield Repeat("node", node.name), node
+        if len(node.attribute) > 1:
+            yield from ((Repeat("attribute", name), node) for name in _twice(a.name for a in node.attribute))
         nodes.update(filter(None, [node.name]))
         for name in filter(None, node.output):
             if name in tensors:
@@ -96,7 +99,8 @@ def _repeats(body: Body) -> Iterator[tuple[Repeat, onnx.NodeProto | None]]:
 
 
 def _twice(names: Iterable[str]) -> list[str]:
-    return [name for name, count in Counter(names).items() if count > 1]
+    names = list(names)
+    return [] if len(set(names)) == len(names) else [name for name, count in Counter(names).items() if count > 1]
 
 
 def _drop_repeated_inputs(graph: onnx.GraphProto) -> None:

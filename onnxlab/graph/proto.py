@@ -45,6 +45,7 @@ def from_proto(proto: onnx.ModelProto, path: Path | None = None, shelf: Shelf | 
         if type_.HasField("map_type"):  # scikit-learn's classifiers end in one.
             hidden = type_.map_type.SerializeToString().hex()
             type_.opaque_type.domain, type_.opaque_type.name = _MAP_DOMAIN, hidden
+    _require_positions(proto)
     repeats = make_names_unique(proto)
     model = ir.serde.deserialize_model(proto)
     model.meta[REPEATS] = repeats
@@ -66,6 +67,16 @@ def to_proto(model: ir.Model, shelf: Shelf | None = None) -> onnx.ModelProto:
         if type_.opaque_type.domain == _MAP_DOMAIN:
             type_.map_type.ParseFromString(bytes.fromhex(type_.opaque_type.name))
     return proto
+
+
+def _require_positions(proto: onnx.ModelProto) -> None:
+    for tensor in proto_tensors(proto):
+        for entry in tensor.external_data:
+            if entry.key in ("offset", "length") and not entry.value.isdecimal():
+                raise LoadError(
+                    f"Weight {tensor.name!r} has {entry.value!r} as its `{entry.key}`, which must be a number of "
+                    "bytes. Export the model again."
+                )
 
 
 def _innermost_types(bodies: list[Body]) -> Iterator[onnx.TypeProto]:

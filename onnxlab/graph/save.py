@@ -9,7 +9,7 @@ import onnx_ir as ir
 
 from onnxlab.errors import InputError
 from onnxlab.graph import data_files
-from onnxlab.graph.atomic import Drafts, replacing
+from onnxlab.graph.atomic import Drafts, replacing, user_path
 from onnxlab.graph.encode import encode
 from onnxlab.graph.formats import OTHER_FORMATS, TEXT_FORMATS
 from onnxlab.graph.proto import PROTOBUF_LIMIT, to_proto
@@ -21,7 +21,9 @@ _PAGE = 4096  # ONNX asks for offsets on page boundaries, so that a runtime can 
 
 
 def save(model: ir.Model, destination: str | os.PathLike[str], external_data: bool | None) -> Path:
-    path = Path(destination).expanduser()
+    if not isinstance(destination, str | os.PathLike):
+        raise InputError(f"`save` takes a path, and got a {type(destination).__name__}. For bytes, use to_proto().")
+    path = user_path(destination)
     if external_data not in (None, True, False):
         raise InputError(f"`external_data` is {external_data!r}, and must be True or False. It names no file.")
     proto = to_proto(model, shelf := Shelf())
@@ -45,7 +47,9 @@ def _require_model_name(path: Path) -> None:
         raise InputError(
             f"onnxlab saves binary ONNX, which {path.name} would pass off as {promised}. End the name in .onnx."
         )
-    if path.exists() and (is_in_use(path) or (suffix != ".onnx" and data_files.reader_of(path, other_than=path))):
+    if path.exists() and (
+        is_in_use(path) or (data_files.may_be_weights(path) and data_files.reader_of(path, other_than=path))
+    ):
         raise InputError(f"{path} holds the weights of a model, which saving would destroy. Name another file.")
 
 

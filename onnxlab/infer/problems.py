@@ -21,6 +21,8 @@ _REPEATS = {
     "tensor": "Node {node!r}: In the file it writes {name!r}, which is defined already. "
     "Loading has given each its own name, and a reader takes the latest.",
     "node": "Node {node!r}: In the file it is called {name!r}, as another node is. Loading has renamed it.",
+    "attribute": "Node {node!r}: In the file it has the attribute {name!r} twice. Loading has taken the last.",
+    "metadata": "The file has the metadata key {name!r} twice. Loading has taken the last.",
     "input": "The file lists the input {name!r} twice. Loading has taken the first.",
     "weight": "The file has two initializers called {name!r}. Loading has taken the last.",
 }

@@ -3,7 +3,7 @@
 import onnx_ir as ir
 
 from onnxlab.graph.elements import plain_shape
-from onnxlab.graph.walk import defined_values, fed_inputs, nested_graphs
+from onnxlab.graph.walk import all_nodes, bodies, defined_values, fed_inputs, is_op, nested_graphs, read_values
 from onnxlab.infer import facts
 from onnxlab.infer.schemas import Signatures
 
@@ -22,16 +22,22 @@ def drop_stale_shapes(model: ir.Model, signatures: Signatures) -> None:
 
 
 def forget_shapes(model: ir.Model) -> None:
-    """All but those of the model's inputs and weights."""
+    """All but those of the model's inputs and weights, and of a Loop's counter and condition, which it requires."""
+    loops = (body for node in all_nodes(model) if is_op(node, "Loop") for _, body in bodies(node))
+    spared = {*model.graph.inputs, *(value for body in loops for value in body.inputs[:2])}
     for graph in nested_graphs(model.graph):
         for value in defined_values(graph):
-            if not value.is_initializer() and not (graph is model.graph and value.is_graph_input()):
+            if not value.is_initializer() and value not in spared:
                 value.shape = None
 
 
 def _may_be_stale(graph: ir.Graph) -> bool:
     """A quick test that spares most models the inference: no inner shape mentions some open size of an input."""
-    results = (value for inner in nested_graphs(graph) for node in inner for value in node.outputs if value.uses())
+    computed = set(fed_inputs(graph))
+    for node in graph:
+        if not is_op(node, "Shape", "Size") and not computed.isdisjoint(read_values(node)):
+            computed.update(node.outputs)
+    results = (value for value in computed if value.uses() and not value.is_graph_input())
     inner = {dim for value in results for dim in plain_shape(value.shape) or ()}
     sizes = (dim for value in fed_inputs(graph) for dim in plain_shape(value.shape) or ())
     is_open = (dim is None or (dim < 0 if isinstance(dim, int) else dim not in inner) for dim in sizes)

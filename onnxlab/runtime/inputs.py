@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy.typing as npt
 import onnx_ir as ir
 
 from onnxlab.errors import InputError, suggestion
+from onnxlab.graph.atomic import user_path
 from onnxlab.graph.elements import dtype_name, plain_shape, shape_text
 from onnxlab.graph.walk import fed_inputs, name_of
 from onnxlab.runtime.arrays import as_dtype, to_array
@@ -29,7 +29,7 @@ def prepare(model: ir.Model, sample: Sample) -> Values:
     """`sample` as arrays of the model's own dtypes."""
     wanted = {name_of(value): value for value in fed_inputs(model.graph)}
     if isinstance(sample, str | os.PathLike):
-        sample = read_sample(Path(sample).expanduser(), list(wanted.values()))
+        sample = read_sample(user_path(sample), list(wanted.values()))
     sample = from_tokenizer(sample, wanted)
     if isinstance(sample, list | tuple) and sample and isinstance(sample[0], Mapping):
         raise InputError("This takes one sample, and got a list of them. Pass one mapping from input names to arrays.")

@@ -14,6 +14,7 @@ import onnx_ir as ir
 from google.protobuf.message import DecodeError
 
 from onnxlab.errors import InputError
+from onnxlab.graph.atomic import user_path
 from onnxlab.graph.walk import name_of
 from onnxlab.graph.weights import Array
 
@@ -23,7 +24,7 @@ _INPUT = re.compile(r"input_(\d+)\.pb", re.IGNORECASE)
 
 def files_of(source: str | os.PathLike[str]) -> list[Path]:
     """`source` if it is one sample, or else each sample in that folder."""
-    path = Path(source).expanduser()
+    path = user_path(source)
     if not path.is_dir():
         return [path]
     entries = _entries(path)
@@ -46,9 +47,9 @@ def read_sample(path: Path, inputs: Sequence[ir.Value]) -> Mapping[str, Any] | A
 
 
 def _entries(folder: Path) -> list[Path]:
-    """Without hidden ones, such as the `._a.npz` that macOS puts beside `a.npz`."""
+    """Without the `._a.npz` that macOS puts beside `a.npz`."""
     try:
-        return sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
+        return sorted(entry for entry in folder.iterdir() if not entry.name.startswith("._"))
     except OSError as error:
         raise InputError(f"Cannot read the inputs in {folder}: {error.strerror or error}.") from error
 

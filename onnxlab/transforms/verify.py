@@ -17,6 +17,7 @@ from onnxlab.runtime.config import PARTIAL
 from onnxlab.runtime.devices import CPU
 from onnxlab.runtime.failures import OutOfMemoryError
 from onnxlab.runtime.generate import generate
+from onnxlab.runtime.inputs import prepare
 from onnxlab.runtime.loading import Refusal, named_node, refusal
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.session import Values
@@ -69,7 +70,11 @@ def require_running(before: Validity, after: Validity, remedy: str, *, is_asked_
     if after.in_onnx:
         return []
     try:
-        if (failure := failure_of(after.model)) is None or before.in_onnx or failure_of(before.model) is not None:
+        if (
+            (failure := failure_of(after.model, original=before.model)) is None
+            or before.in_onnx
+            or failure_of(before.model) is not None
+        ):
             return []
     except TooLargeError as error:
         return [Change("", False, str(error))]
@@ -78,8 +83,13 @@ def require_running(before: Validity, after: Validity, remedy: str, *, is_asked_
     return [Change(failure.node, False, failure.message)]
 
 
-def failure_of(model: ir.Model, sizes: Mapping[str, int] | None = None) -> Problem | None:
-    """Why the model does not run on generated inputs. `sizes` gives the lengths of open dimensions."""
+def failure_of(
+    model: ir.Model, sizes: Mapping[str, int] | None = None, original: ir.Model | None = None
+) -> Problem | None:
+    """Why the model does not run on generated inputs. `sizes` gives the lengths of open dimensions.
+
+    Other inputs are tried after a failure, unless `original` runs on those that failed.
+    """
     weights = (constant_of(value) for graph in all_graphs(model) for value in defined_values(graph))
     if sum(w.nbytes for w in weights if w is not None and w.dtype is not ir.DataType.STRING) > MOST_WEIGHT_BYTES:
         raise TooLargeError("The result was not run, since its weights take over 1 GB. Try it with model.run.")
@@ -91,6 +101,9 @@ def failure_of(model: ir.Model, sizes: Mapping[str, int] | None = None) -> Probl
             session.run(feeds)
         except RunError as error:
             failures.append(error)
+            if original is not None and not isinstance(error, OutOfMemoryError) and _runs(original, feeds):
+                del failures[:-1]
+                raise InputError(str(error)) from error
             raise
 
     try:
@@ -104,6 +117,16 @@ def failure_of(model: ir.Model, sizes: Mapping[str, int] | None = None) -> Probl
         cause = str(failures[0] if failures else error)
         return problem_at(named_node(model, cause), f"{cause.rstrip('.')}.")
     return None
+
+
+def _runs(model: ir.Model, feeds: Values) -> bool:
+    try:
+        Program(model, CPU).session([name_of(value) for value in model.graph.outputs], PARTIAL).run(
+            prepare(model, feeds)
+        )
+    except (InputError, RunError):
+        return False
+    return True
 
 
 def _require_small(model: ir.Model, feeds: Values) -> None:

@@ -73,7 +73,8 @@ def test_weights_over_2_gb_open_through_links_cast_run_and_save_over_their_sourc
     assert model.check() == []
     assert model.edit(lambda graph: None).to_opset(13).run(inputs)["y"][0] == 36
     model.cast("float16", "Gather_r0").save(path)
-    assert sorted(file.name for file in folder.iterdir()) == ["model.onnx", "model.onnx.data", "w.bin"]
+    (data,) = folder.glob("model.onnx*.data")
+    assert set(folder.iterdir()) == {path, data, folder / "w.bin"}
     assert in_runtime(path, inputs)[0][0] == 36
     assert model.tensor("w8").value[-1, 0] == 8
-    (folder / "model.onnx.data").unlink()
+    data.unlink()

@@ -14,7 +14,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import onnxlab as ol
-from tests.support.models import in_runtime
+from tests.support.models import in_runtime, loads
+from tests.support.quantized import with_weights
 from tests.support.weights import NESTED_INPUTS, factor, factor_in_runtime, nested, scaling
 
 
@@ -240,3 +241,25 @@ def test_saving_reads_a_weight_or_two_at_a_time(external, tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 4 * 2**20
+
+
+@pytest.mark.parametrize("backup", ["backup", "../far/away"])
+def test_a_backup_in_another_folder_never_gets_other_weights(backup, tmp_path):
+    def model(value):
+        return with_weights("g (float[512] x) => (float[512] y) { y = Add (x, w) }", {"w": np.full(512, value)})
+
+    (path := tmp_path / "models/m.onnx").parent.mkdir()
+    (copy := path.parent / backup / "m.onnx").parent.mkdir(parents=True)
+    copy.write_bytes(model(1).save(path, external_data=True).read_bytes())
+    model(2).save(path)
+    model(3).save(path, external_data=True)
+    copy.replace(path)
+    if backup == "backup":
+        assert in_runtime(path, {"x": np.zeros(512, np.float32)})[0][0] == 1
+    else:
+        assert not loads(path)
+
+
+def test_what_is_no_path_is_refused(unet):
+    with pytest.raises(ol.InputError, match="takes a path"):
+        unet.model.save(None)

@@ -140,7 +140,7 @@ def test_weights_outside_the_folder_are_refused(location, path, tmp_path):
         ("length", "4096", "`length` of 4,096 bytes"),
         ("length", "9000", "`length` of 9,000 bytes"),
         ("offset", "8", "truncated"),
-        ("offset", "-8", "malformed"),
+        ("offset", "-8", "must be a number of bytes"),
         ("location", "other.bin", r"other\.bin, which is missing"),
     ],
 )

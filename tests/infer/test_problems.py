@@ -118,6 +118,7 @@ def test_a_tensor_with_two_writers_is_a_problem_of_the_file_alone():
     [
         ("(float[1] x) => (float[1] y) { [n] a = Relu (x) [n] y = Neg (a) }", "called 'n', as another node is"),
         ("(float[1] x) => (float[1] y) <float[1] w = {1}, float[1] w = {2}> { y = Add (x, w) }", "two initializers"),
+        ("(float[1] x) => (float[1] y) { y = Elu <alpha = 1.0, alpha = 2.0> (x) }", "attribute 'alpha' twice"),
         ("(float[1] x, float[1] x) => (float[1] y) { y = Relu (x) }", "input 'x' twice"),
         ('(float[1] x, int64[2] p) => (float[?] y) { y = Pad <mode = "reflekt"> (x, p) }', "Did you mean 'reflect'"),
         ('(float[1] x, int64[2] p) => (float[?] y) { y = Pad <mode = "wrap"> (x, p) }', "opset 18 has constant"),

@@ -152,3 +152,10 @@ def test_a_denotation_survives(keep_io):
     half = ol.load(proto).cast("float16", keep_io=keep_io)
     for graph in (half.to_proto().graph, half.cast("float32", keep_io=keep_io).to_proto().graph):
         assert [info.type.denotation for info in (*graph.input, *graph.output)] == ["IMAGE", "IMAGE"]
+
+
+def test_an_epsilon_among_ordinary_values_stays_above_zero():
+    model = parse("g (float[3] x) => (float[3] y) <float[3] e = {1e-12, 1, 1e9}> { s = Add (x, e) y = Div (x, s) }")
+    half = model.cast("float16")
+    assert half.run(np.zeros(3))["y"].tolist() == [0, 0, 0]
+    assert any("1e-12" in change.message for change in half.changes)

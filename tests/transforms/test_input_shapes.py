@@ -62,6 +62,21 @@ def test_a_shared_target_is_mended_only_where_it_must_be():
     ("body", "shape"),
     [
         ("[culprit] y = Add (x, ramp)", [1, 8]),
+        (
+            "i = Constant <value = int64[1,1] {1}> () u = Constant <value = float[1,1] {0}> () "
+            "[culprit] y = ScatterElements <axis = 1> (x, i, u)",
+            ["N", 4],
+        ),
+        (
+            "n = Constant <value_ints = [4]> () [culprit] y = ReverseSequence <batch_axis = 0, time_axis = 1> (x, n)",
+            [1, 7],
+        ),
+        ("k = Constant <value_ints = [4]> () [culprit] y, i = TopK (x, k)", [1, 7]),
+        (
+            "a = Constant <value_ints = [0]> () u = Unsqueeze (x, a) "
+            "[culprit] p = AveragePool <kernel_shape = [4], strides = [4]> (u) y = Flatten (p)",
+            [1, 7],
+        ),
         ("[culprit] y = Add (x, ramp)", [1, "N"]),
         ("i = Constant <value_ints = [3]> () [culprit] y = Gather <axis = 1> (x, i)", [2, 8]),
         ("i = Constant <value_ints = [3, 2, 1, 0]> () [culprit] y = Gather <axis = 1> (x, i)", [1, 8]),
@@ -154,8 +169,11 @@ def test_a_state_input_that_was_left_at_the_old_batch_is_found_by_the_run():
         "i = Constant <value = int64[1,3,2] {0, 2, 0, 0, 0, 1}> () y = GatherND (x, i)",
         "i = Constant <value_ints = [0]> () y = Gather (x, i)",
         "s = Constant <value_ints = [1, 3, 2]> () y = Expand (x, s)",
+        "i = Constant <value = int64[1,1,2] {2, 0}> () y = GatherElements <axis = 1> (x, i)",
+        """n = Constant <value_int = 2> () y = Loop (n, "", x) <body = b (int64 i, bool c, float[1,3,2] v)
+        => (bool d, float[1,3,2] w) { d = Identity (c) w = Tanh (v) }>""",
     ],
-    ids=["class token", "index table", "all rows", "expand"],
+    ids=["class token", "index table", "all rows", "expand", "elements", "loop"],
 )
 def test_what_was_made_for_one_sample_follows_the_batch(body, batch):
     model = parse(f"g (float[1,3,2] x) => (float[?,?,?] y) <float[1,1,2] token = {{1, 2}}> {{ {body} }}")

@@ -12,6 +12,8 @@ from tests.support.models import in_runtime, loads, parse, session, text
 AUDIO = "g (float[1,2,8] x) => (float[1,2,16] y) <float[3] s = {1, 1, 2}> { [up] y = Resize (x, , s) }"
 LOOKUP = """g (float[4] x) => (float[4] y) <float[2] table = {1, 2}, float big = {100}, float one = {1}> {
     a = Mul (x, big) [clip] b = Min (a, one) i = Cast <to = 7> (b) [pick] y = Gather (table, i) }"""
+CROP = """g (float[N] x) => (float[2] y) <int64[1] s = {0}, int64[1] e = {2}, float[2] w = {1, 2}> {
+    [crop] a = Slice (x, s, e) [add] y = Add (a, w) }"""
 
 
 def unclip(graph):
@@ -25,6 +27,7 @@ def unclip(graph):
         (AUDIO, lambda model: model.set_attribute("up", "mode", "cubic"), "up"),
         (AUDIO, lambda model: model.set_attribute("up", "mode", "lineer"), "up"),
         (LOOKUP, lambda model: model.bypass("clip"), "pick"),
+        (CROP, lambda model: model.bypass("crop"), "add"),
         ("g (double[2] x) => (double[2] y) { [n] y = Clip (x) }", lambda model: model.to_opset(10), "n"),
     ],
 )

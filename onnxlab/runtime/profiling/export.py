@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from onnxlab.errors import InputError
-from onnxlab.graph.atomic import write_file
+from onnxlab.graph.atomic import user_path, write_file
 from onnxlab.runtime.profiling.measurements import Measurements
 from onnxlab.runtime.profiling.table import Row
 
 
 def export(profile: Measurements, destination: str | os.PathLike[str]) -> Path:
-    path = Path(destination).expanduser()
+    path = user_path(destination)
     if (write := {".json": _trace, ".csv": _table}.get(path.suffix.lower())) is None:
         raise InputError(f"Cannot save a profile as {path.name!r}. End the name in .json for a trace, or in .csv.")
     write_file(path, write(profile).encode())

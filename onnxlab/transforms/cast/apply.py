@@ -69,8 +69,8 @@ class _Rewrite:
             value.type = _with_element(value.type, self._plan.dtype)
 
     def _converted(self, tensor: ir.TensorProtocol, dtype: ir.DataType, name: str, node: ir.Node) -> ir.TensorProtocol:
-        if unfit := misfits(tensor, dtype):
-            self.records.append(Change(name_of(node), True, f"Clamped {name!r} {describe_clamp(unfit[0], dtype)}."))
+        for number in {abs(number) > 1: number for number in reversed(misfits(tensor, dtype))}.values():
+            self.records.append(Change(name_of(node), True, f"Clamped {name!r} {describe_clamp(number, dtype)}."))
         return convert(tensor, dtype)
 
     def retype_nodes(self) -> None:

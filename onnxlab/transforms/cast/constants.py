@@ -26,15 +26,20 @@ _WIDE = {*FLOATS, ir.DataType.INT32, ir.DataType.INT64, ir.DataType.UINT16, ir.D
 def misfits(tensor: ir.TensorProtocol, dtype: ir.DataType) -> list[float]:
     """The ends of the tensor's range that must be clamped to fit `dtype`, the larger first.
 
-    A finite value must not become inf (a mask would give 0 * inf), nor a non-zero constant all 0 (an epsilon guards a
-    division). A tiny weight beside others that fit is only rounded.
+    A finite value must not become inf (a mask would give 0 * inf), nor a non-zero one 0 (an epsilon or a variance
+    guards a division). Only in a matrix or a kernel is a tiny weight beside others that fit just rounded.
     """
     if tensor.dtype not in _WIDE or dtype in (tensor.dtype, ir.DataType.DOUBLE):
         return []
     limits, ends = ml_dtypes.finfo(dtype.numpy()), sorted(set(_finite_range(tensor)), key=abs, reverse=True)
     if 0 < abs(ends[0]) <= float(limits.smallest_subnormal) / 2:
         return ends[:1]
-    return [end for end in ends if abs(end) > float(limits.max)]
+    found = [end for end in ends if abs(end) > float(limits.max)]
+    if sum(size > 1 for size in tensor.shape.numpy()) == 1 and dtype.bitwidth < tensor.dtype.bitwidth:
+        values = tensor.numpy()
+        tiny = values[(values != 0) & (np.abs(values) <= float(limits.smallest_subnormal) / 2)]
+        found += [float(tiny[np.abs(tiny).argmax()])] if tiny.size else []
+    return found
 
 
 def clamped(number: float, dtype: ir.DataType) -> float:
@@ -54,8 +59,9 @@ def convert(tensor: ir.TensorProtocol, dtype: ir.DataType) -> ir.TensorProtocol:
     def compute() -> ir.TensorProtocol:
         values = tensor.numpy()
         if unfit:
-            wide, bound = values.astype(np.float64), abs(clamped(unfit[0], dtype))
-            fitted = np.clip(wide, -bound, bound) if bound > 1 else np.sign(wide) * bound
+            wide, bounds = values.astype(np.float64), [abs(clamped(number, dtype)) for number in unfit]
+            least, most = (bounds[-1] if bounds[-1] < 1 else 0), (bounds[0] if bounds[0] > 1 else np.inf)
+            fitted = np.copysign(np.where(wide == 0, 0, np.clip(np.abs(wide), least, most)), wide)
             values = np.where(np.isfinite(wide), fitted, wide)
         return ir.Tensor(read_only(np.asarray(values).astype(dtype.numpy())), dtype)
 

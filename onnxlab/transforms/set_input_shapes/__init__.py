@@ -46,7 +46,7 @@ def set_input_shapes(model: ir.Model, shapes: Mapping[str, Iterable[Any] | str],
     for value, shape in wanted.items():
         value.shape = ir.Shape(shape)
     records += _declare_outputs(model, results)
-    return Changes([*records, *(_run(model, original, [larger, smaller]) if old != wanted else ())])
+    return Changes([*records, *_run(model, original, [larger, smaller])])
 
 
 def _infer(

@@ -6,11 +6,12 @@ import numpy as np
 
 from onnxlab.graph.walk import is_op
 from onnxlab.graph.weights import Array
+from onnxlab.transforms.set_input_shapes.operands import repeat
 from onnxlab.transforms.set_input_shapes.row_indices import number_samples
 from onnxlab.transforms.set_input_shapes.visit import Fix, Rule, Visit
 
 
-def _slice(visit: Visit) -> None:
+def _slice(visit: Visit) -> Fix | None:
     """A Slice up to exactly the old size may mean the rest of the axis, or that position."""
     site, old, new = visit.site, visit.old(0), visit.new(0)
     starts, ends, axes = (
@@ -18,10 +19,45 @@ def _slice(visit: Visit) -> None:
         for index, name in enumerate(("starts", "ends", "axes"), 1)
     )
     if not visit.changed(0) or (site.input(2) is not None and visit.frozen(2) is None):
-        return
+        return None
+    fix = None
     for start, end, axis in zip(starts or (), ends or (), axes or range(len(old)), strict=False):
         if end == old[axis] != new[axis] and not (isinstance(now := new[axis], int) and start < now < end):
             site.refuse(f"ends at {end}, the old size of axis {axis}, and would drop the rest of the new one.")
+        if axis % len(old) in visit.changed(0) and start >= 0 and 0 < end < int(old[axis] or 0):
+            fix = Fix(f"Slice keeps its fixed range from {start} to {end} on axis {axis}, whose size changes.")
+    return fix
+
+
+def _elements(visit: Visit) -> Fix | None:
+    """On every axis but its own, the indices of these operators reach as far into the data as they are long."""
+    site, old, reach = visit.site, visit.old(0), visit.old(1)
+    others = (axis for axis in visit.changed(0) if len(reach) == len(old) and axis != site.get("axis", 0) % len(old))
+    short = {axis: axis for axis in others if reach[axis] == old[axis] and axis not in visit.changed(1)}
+    fix = _gather(visit)
+    if not short:
+        return fix
+    if not is_op(site.node, "GatherElements") or (step := repeat(visit, 1, 0, short)) is None:
+        site.refuse(f"has indices for the old size of axis {min(short)}, and would leave out the rest of the new one.")
+    return Fix("Its constant indices had the old size, and are repeated to the new one.", step)
+
+
+def _reverse_sequence(visit: Visit) -> None:
+    axis, lengths = visit.site.get("time_axis", 0), visit.frozen(1)
+    if axis in visit.changed(0) and lengths is not None and (lengths == visit.old(0)[axis]).any():
+        visit.site.refuse(f"has the constant length {visit.old(0)[axis]}, the old size of axis {axis}.")
+
+
+def _whole_axis(visit: Visit) -> None:
+    """An exporter writes a global pool, or a sort, with the size that it saw."""
+    site, old = visit.site, visit.old(0)
+    if is_op(site.node, "TopK"):
+        count = site.get("k") if (given := visit.frozen(1)) is None else given.item()
+        spans = {site.get("axis", -1) % max(1, len(old)): count}
+    else:
+        spans = {} if any(site.get("pads", ())) else dict(enumerate(site.get("kernel_shape", ()), 2))
+    for axis in (axis for axis in visit.changed(0) if spans.get(axis) == old[axis] != 1):
+        site.refuse(f"spans {old[axis]} values, the old size of axis {axis}, and may be meant to span all of it.")
 
 
 def _gather(visit: Visit) -> Fix | None:
@@ -98,6 +134,9 @@ def _kept(visit: Visit, table: Array, axis: int) -> Fix | None:
 
 RULES: dict[str, Rule] = {
     "Slice": _slice,
-    **dict.fromkeys(("Gather", "GatherElements", "ScatterElements", "Scatter"), _gather),
+    "Gather": _gather,
+    "ReverseSequence": _reverse_sequence,
+    **dict.fromkeys(("AveragePool", "MaxPool", "LpPool", "TopK"), _whole_axis),
+    **dict.fromkeys(("GatherElements", "ScatterElements", "Scatter"), _elements),
     **dict.fromkeys(("GatherND", "ScatterND"), _gather_nd),
 }

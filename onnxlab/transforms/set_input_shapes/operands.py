@@ -17,7 +17,7 @@ _Step = Callable[[], None]
 def _recurrent(visit: Visit) -> Fix | None:
     site, changed = visit.site, visit.changed(0)
     time, batch = (1, 0) if site.get("layout", 0) else (0, 1)
-    steps = [_repeat(visit, index, 0, {batch: batch}) for index in _STATES if batch in changed]
+    steps = [repeat(visit, index, 0, {batch: batch}) for index in _STATES if batch in changed]
     if {time, batch} & {*changed} and (lengths := visit.frozen(_LENGTHS)) is not None:
         if (lengths != visit.old(0)[time]).any():
             site.refuse(f"has the constant sequence_lens {lengths.tolist()}, which were meant for the old size.")
@@ -30,7 +30,7 @@ def _concat(visit: Visit) -> Fix | None:
     inputs = range(len(visit.read))
     source = next(filter(visit.changed, inputs))
     axes = {axis: axis for axis in visit.changed(source) if axis != visit.site.get("axis", 1) % len(visit.old(source))}
-    steps = [_repeat(visit, index, source, axes) for index in inputs if axes and not visit.changed(index)]
+    steps = [repeat(visit, index, source, axes) for index in inputs if axes and not visit.changed(index)]
     return _fix("A constant input had the old size, and is repeated to the new one.", steps)
 
 
@@ -42,7 +42,7 @@ def _elementwise(visit: Visit) -> Fix | None:
             old = visit.old(source)
             places = {axis + len(shape) - len(old): axis for axis in visit.changed(source)}
             if axes := {place: axis for place, axis in places.items() if place >= 0 and shape[place] == old[axis] != 1}:
-                steps.append(_repeat(visit, index, source, axes) or _look_up(visit, index, source, axes))
+                steps.append(repeat(visit, index, source, axes) or _look_up(visit, index, source, axes))
                 break
     return _fix("A constant input had the old size, and follows the new one now.", steps)
 
@@ -55,7 +55,7 @@ def _fix(outcome: str, steps: list[_Step | None]) -> Fix | None:
     return Fix(outcome, apply) if any(steps) else None
 
 
-def _repeat(visit: Visit, index: int, source: int, axes: Mapping[int, int]) -> _Step | None:
+def repeat(visit: Visit, index: int, source: int, axes: Mapping[int, int]) -> _Step | None:
     """For a constant that is the same all along the keys of `axes`. Each follows its axis of input `source`."""
     site, build, values = visit.site, visit.site.build, visit.frozen(index)
     if values is None or max(axes) >= values.ndim:
