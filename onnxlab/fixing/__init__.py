@@ -1,1 +1,1 @@
-"""Find the fewest nodes to keep in float32, and prove the result."""
+"""Find the fewest nodes to keep in float32, and validate the result."""

@@ -28,6 +28,8 @@ from onnxlab.transforms.cast.groups import is_bridge
 
 
 class Casting(Recipe):
+    """Mixed precision: the nodes that are not kept are cast."""
+
     def __init__(self, model: Model, dtype: ir.DataType, headroom: float, judge: Judge, effort: Effort) -> None:
         self.model, self.precision = model, dtype_name(dtype)
         self._dtype, self._headroom, self._judge, self._effort = dtype, headroom, judge, effort
@@ -39,7 +41,7 @@ class Casting(Recipe):
                 "Start from its float32 original; in the explorer, assign that to `reference`."
             )
         self.is_surveyed = False
-        """Whether the model has run piece by piece, which shows its tensors and makes trials quick."""
+        """Whether the model has run piece by piece, which gives its tensors' ranges and makes trials quick."""
         self._calls = Counter(node.op_identifier() for node in all_nodes(model._ir))
         self._inside: dict[str, set[str]] = {}
         """For an If, a Loop or the only call of a function, the nodes in it that can be chosen."""

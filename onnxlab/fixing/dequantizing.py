@@ -21,6 +21,8 @@ from onnxlab.transforms.dequantize.naming import Counterparts, layers_of, plain_
 
 
 class Dequantizing(Recipe):
+    """The layers that are not kept stay quantized as they are."""
+
     def __init__(self, model: Model, reference: Model, judge: Judge, effort: Effort) -> None:
         self.model, self.precision = model, "integers"
         self._reference, self._judge, self._effort = reference, judge, effort
@@ -48,7 +50,7 @@ class Dequantizing(Recipe):
         return make_units(self.names, {}, self.model._catalog.scopes.__getitem__, self.load)
 
     def own_names(self, names: Collection[str]) -> Collection[str]:
-        """For any node that serves a layer, that layer."""
+        """The quantized layers that these nodes belong to."""
         catalog = self.model._catalog
         nodes = map(catalog.node, own_names(catalog, names, self._reference._catalog))
         return {name_of(layer) for node in nodes for layer in layers_of(node)}

@@ -43,7 +43,7 @@ class Effort:
 
     @property
     def has_slack(self) -> bool:
-        """For trials that the search can do without."""
+        """Whether there is time for optional trials."""
         return self._seconds < 1.25 * _SECONDS
 
     def show(self, fraction: float, text: str) -> None:

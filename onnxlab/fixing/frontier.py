@@ -1,7 +1,7 @@
-"""Which units can be in low precision within an allowance of error.
+"""Which units can be in low precision within an error budget.
 
 The errors of independent roundings add up as squares. So each group of units is tried alone, with all else in float32,
-which gives its cost: its share of the allowance. Those that cost least for their value go first, as into a knapsack.
+which gives its cost: its share of the budget. Those that cost least for their value go first, as into a knapsack.
 The group that is split next is the one whose parts could change that choice most.
 """
 
@@ -13,7 +13,7 @@ from itertools import accumulate
 from onnxlab.fixing.units import Unit, Units, halves, value_of
 
 Cost = Callable[[Units], float]
-"""Runs the model with these units in low precision. 0 is no error, and 1 the whole allowance."""
+"""Runs the model with these units in low precision. 0 is no error, and 1 the whole budget."""
 
 _SLIGHT = 0.05
 _FARTHEST = 0.98  # The worst few groups would hide what the others do.
@@ -23,6 +23,8 @@ _EXTRAS = 8
 
 @dataclass(frozen=True, eq=False)
 class Group:
+    """Units that are tried together, and their measured cost."""
+
     units: tuple[Unit, ...]
     cost: float
     hope: float = 1.0
@@ -45,6 +47,8 @@ def members(groups: Iterable[Group]) -> Units:
 
 
 class Frontier:
+    """A division of the units into groups, which is refined where that can gain most."""
+
     def __init__(self, parts: Iterable[Sequence[Unit]], cost: Cost) -> None:
         self._cost = cost
         self.groups = [Group(tuple(part), cost(frozenset(part))) for part in parts if part]
@@ -67,7 +71,7 @@ class Frontier:
         """Split one group. Tells whether any was worth it."""
         fitting = [group for group in self.groups if group.cost <= 1]
         spent = accumulate(group.cost for group in fitting)
-        # The price at which the allowance runs out. A group loses its value if kept, and else what its cost displaces.
+        # The price at which the budget runs out. A group loses its value if kept, and else what its cost displaces.
         price = next((group.price for group, total in zip(fitting, spent, strict=True) if total > 1), math.inf)
 
         def gain(group: Group) -> float:

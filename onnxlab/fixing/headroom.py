@@ -1,4 +1,4 @@
-"""The nodes that touch a tensor which comes too near the end of the type, where that would do harm."""
+"""The nodes that touch a tensor which comes near overflow, where an overflow would do harm."""
 
 from collections.abc import Mapping
 
@@ -58,7 +58,7 @@ def crowded_nodes(
 
 
 def _clusters(values: list[ir.Value]) -> list[list[ir.Value]]:
-    """Tensors that are computed from one another stand or fall together."""
+    """Tensors that are computed from one another are tried, and kept, together."""
     links: nx.Graph[int] = nx.empty_graph(len(values))
     position = {value: index for index, value in enumerate(values)}
     for index, value in enumerate(values):

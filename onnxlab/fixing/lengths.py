@@ -20,6 +20,8 @@ _MOST_TRIALS = 8
 
 
 class Lengths:
+    """Estimates how often a Ceil, Floor or Round that decides a shape would give another result."""
+
     def __init__(self, pieces: Pieces, dtype: ir.DataType) -> None:
         self._pieces, self._dtype = pieces, dtype
         steps = (node for node in pieces.model.graph if is_op(node, *STEPS))

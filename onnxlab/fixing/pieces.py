@@ -39,6 +39,8 @@ STEPS = ("Ceil", "Floor", "Round")
 
 
 class Trial(NamedTuple):
+    """The result of a run with an edit."""
+
     error: float
     before: Values
     """The model's outputs, the tensors between the pieces, and the inputs of `STEPS`, without the edit."""
@@ -60,6 +62,8 @@ class _Piece:
 
 
 class Pieces:
+    """The pieces of a model, with their sessions and their results without any edit."""
+
     def __init__(self, judge: Judge, effort: Effort) -> None:
         self._judge, self._effort = judge, effort
         self.model = working_copy(judge.model, RunError)

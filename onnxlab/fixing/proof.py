@@ -1,4 +1,4 @@
-"""Measure the very model that would be returned."""
+"""Validate a choice: build the model that would be returned, and measure it."""
 
 import math
 from collections.abc import Callable, Collection, Iterable
@@ -15,6 +15,8 @@ from onnxlab.runtime.program import Program
 
 @dataclass(frozen=True)
 class Proof:
+    """A model that was built, and its measured errors."""
+
     kept: frozenset[str]
     model: Model
     program: Program

@@ -16,7 +16,7 @@ class Outcome(NamedTuple):
 
 
 class Recipe(ABC):
-    """Before `prepare` has ended, only `build` works."""
+    """A way to lower the precision of chosen nodes. Before `prepare` has ended, only `build` works."""
 
     model: Model
     precision: str
@@ -41,15 +41,15 @@ class Recipe(ABC):
         """Counted in the model that `build` gave."""
 
     def own_names(self, names: Collection[str]) -> Collection[str]:
-        """For names of the reference's nodes."""
+        """The names in `model` for names of the reference's nodes."""
         return names
 
     def estimate(self, low: frozenset[str], sample: int) -> Outcome | None:
-        """That with only these nodes in low precision, if there is a quicker way than to build and run."""
+        """The outcome with only these nodes in low precision, if there is a quicker way than to build and run."""
         return None
 
     def lone(self, low: Units) -> Mapping[Unit, Collection[str]]:
-        """Those that would gain nothing in low precision, each with the nodes beside it that could change that."""
+        """The units that would be alone between two Casts, each with its neighbours."""
         return {}
 
     def within(self, names: Collection[str]) -> set[str]:

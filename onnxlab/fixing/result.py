@@ -36,7 +36,7 @@ _REPEATS = 5
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Fix:
-    """A model in low precision, and the error that was measured on that very model."""
+    """A model in low precision, and the error that was measured on exactly that model."""
 
     model: Model
     reason_data: tuple[KeptNode, ...]
@@ -44,7 +44,7 @@ class Fix:
     error: float
     """The worst over all samples."""
     held_out_error: float | None
-    """The worst over the samples that had no say in the search. `None` if there are none."""
+    """The worst over the samples that were held out of the search. `None` if there are none."""
     tolerance: float
     device: str
     """Where `error` was measured."""
@@ -104,12 +104,12 @@ class Fix:
             low = set(recipe.names) - recipe.within(kept)
             shares = recipe.load.weight_share(low), recipe.load.arithmetic_share(low)
             rows.append((kept, *shares, len(kept | recipe.holders(kept)), error, False))
-        # By figures that do not hang on which point is chosen, so that all fixes of a search number them alike.
+        # By figures that do not depend on which point is chosen, so that all fixes of a search number them alike.
         return [own if row[0] == self._kept else row for row in sorted(rows, key=lambda row: (row[1], -row[3]))]
 
     @frees_sessions
     def at(self, point: int) -> "Fix":
-        """The fix at a row of `points`, which `plot` shows by its number, measured afresh on all samples."""
+        """The fix at a row of `points`, which `plot` shows by its number, measured again on all samples."""
         if not isinstance(point, Integral | int) or not -len(self._points) <= point < len(self._points):
             raise InputError(f"There is no point {point!r}. Choose one from 0 to {len(self._points) - 1}.")
         search = self._search

@@ -1,4 +1,4 @@
-"""The search: propose by quick trials on a few samples, prove on all, and learn from a proof that fails."""
+"""The search: propose a choice by quick trials on a few samples, validate it on all, and repeat if that fails."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -25,16 +25,18 @@ _STATIONS = 4
 _WORTH = 0.8
 _SMALL_GAIN = 0.003
 _COMPANIONS = 8
-_NEW_FAULT = 3  # Times the tolerance. A proof that fails by more has met something that the trials did not measure.
+_NEW_FAULT = 3  # Times the tolerance. A validation that fails by more shows a fault that no trial measured.
 
 
 class Search:
+    """The state of one search. Its result reads the reasons and the notes from it."""
+
     def __init__(self, recipe: Recipe, judge: Judge, device: Device, pinned: frozenset[str], effort: Effort) -> None:
         self.recipe, self.judge, self.device, self.pinned, self._effort = recipe, judge, device, pinned, effort
         total = len(judge.samples)
         self.held_out = list(range(total))[::-_HELD_OUT][: max(1, total // _HELD_OUT)][::-1] if total > 1 else []
         self.joined: dict[int, float] = {}
-        """Samples that were held out until a proof failed on them, each with its error then."""
+        """Samples that were held out until a validation failed on them, each with its error then."""
         self.stopped: BaseException | None = None
         self.is_prepared = False
         self.required: dict[str, Finding] = {}
@@ -47,7 +49,7 @@ class Search:
         """For a choice, those of its kept nodes that would have been alone between two Casts."""
         self._best: Proof | None = None
         self._guess = pinned
-        """What to prove if the search must stop now."""
+        """What to validate if the search must stop now."""
         self.proven: set[frozenset[str]] = set()
         self.trials = Trials(recipe, judge, device, pinned, effort)
 
@@ -83,11 +85,11 @@ class Search:
             self._set_units(fused=True)
         for _ in range(_ROUNDS):
             self._guess = self._kept(self._choose_after(proof))
-            effort.show(0.9, f"Proving {count(len(self._guess), 'node')} in float32")
+            effort.show(0.9, f"Validating with {count(len(self._guess), 'node')} in float32")
             if (proof := self._prove(self._guess, effort.check)).error <= tolerance:
                 break
         else:
-            # No end of samples that fail. Trials that are proofs themselves leave none.
+            # New samples keep failing, so from now on each trial is a validation on all of them.
             self.trials.samples, self.trials.is_exact = list(proof.errors), True
             self.joined |= {
                 sample: proof.errors[sample] for sample in self.held_out if proof.errors[sample] > tolerance
@@ -122,7 +124,7 @@ class Search:
         return proof
 
     def _choose_after(self, failed: Proof) -> Units:
-        """Make the trials see why a proof failed: another sample, or something that only the whole model shows."""
+        """Make the trials see why a validation failed: another sample, or something that only the whole model shows."""
         tolerance = self.judge.tolerance
         searched = [index for index in failed.errors if index not in self.held_out]
         if failed.errors[sample := failed.worst(searched)] <= tolerance:
@@ -130,7 +132,7 @@ class Search:
             self.joined[sample] = failed.error
         is_new = sample not in self.trials.samples
         if self.frontier is None:
-            # A choice that suits one sample can owe much to luck.
+            # A choice that suits one sample may do so by chance.
             ranked = sorted(searched, key=lambda index: -failed.errors[index])
             self.trials.samples += dict.fromkeys([sample, *ranked[: affordable_samples(self.recipe.load.work)]])
         elif is_new:

@@ -16,6 +16,8 @@ from onnxlab.runtime.session import Values
 
 
 class Peak(NamedTuple):
+    """The extreme of a tensor over all samples."""
+
     size: float
     """The largest finite magnitude."""
     sample: int
@@ -30,7 +32,7 @@ class Survey:
 
 
 def survey(pieces: Pieces, samples: int) -> Survey | None:
-    """`None` if the model runs only as a whole, as where the runtime spells an operator out from its inputs' shapes."""
+    """`None` if the model runs only as a whole, as when the runtime expands an operator by its inputs' shapes."""
     peaks: dict[str, Peak] = {}
     shapes: dict[str, tuple[int, ...]] = {}
 

@@ -1,4 +1,4 @@
-"""What a choice of nodes in low precision does to the outputs, and how much of the allowance that takes."""
+"""What a choice of nodes in low precision does to the outputs, and how much of the error budget that takes."""
 
 import math
 from collections.abc import Callable, Collection
@@ -15,13 +15,15 @@ _FLIPS = 0.05
 
 
 class Trials:
+    """Runs trials, and remembers their outcomes."""
+
     def __init__(self, recipe: Recipe, judge: Judge, device: Device, pinned: frozenset[str], effort: Effort) -> None:
         self._recipe, self._judge, self._device, self._pinned, self._effort = recipe, judge, device, pinned, effort
         self.samples: list[int] = []
         self.is_exact = False
         """Whether a trial builds the whole model and runs it on the device."""
         self.passed: Proof | None = None
-        """The latest such trial that passed on all samples, and so need not be proven again."""
+        """The latest such trial that passed on all samples, and so need not be validated again."""
         self._outcomes: dict[tuple[frozenset[str], int, bool], Outcome] = {}
         self._fickle: dict[frozenset[str], float] = {}
 
@@ -33,7 +35,7 @@ class Trials:
         return floor if floor > -math.inf else min(0.0, 2 * self._judge.tolerance)
 
     def cost(self, outcome: Outcome) -> float:
-        """0 for no effect, and 1 for the whole allowance. Those of independent errors add up."""
+        """0 for no effect, and 1 for the whole budget. Those of independent errors add up."""
         ratio = max(self._share(outcome.error), outcome.flips / _FLIPS)
         return ratio * ratio
 

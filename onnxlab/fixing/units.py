@@ -15,6 +15,8 @@ _NODES = 0.05
 
 @dataclass(frozen=True, eq=False)
 class Unit:
+    """One node, or nodes that the runtime fuses."""
+
     names: tuple[str, ...]
     scope: Scope
     value: float

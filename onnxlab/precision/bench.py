@@ -20,7 +20,7 @@ from onnxlab.runtime.slices import run_part
 
 
 class Bench:
-    """The reference and the candidate, ready to run on one sample. Tensors go by the reference's names."""
+    """The reference and the candidate, ready to run on one sample. Tensors have the reference's names."""
 
     def __init__(
         self, judge: Judge, model: ir.Model, program: Program, sample: int, shown: ir.Model | None = None
@@ -36,7 +36,7 @@ class Bench:
         self.pairs = self.matching.pairs
         self.narrow = self.format.dtype in HALF_TYPES
         self.noise = 2 * self.format.eps if self.narrow else min(2e-3, max(judge.tolerance / 4, 1e-7))
-        """The error that a node can make without standing out."""
+        """The error that ordinary rounding explains."""
 
     @cached_property
     def _emulated(self) -> Program:
@@ -50,7 +50,7 @@ class Bench:
         return self._scopes.get(pair.node, ())
 
     def noise_of(self, pair: Pair) -> float:
-        """One wrong index can matter, so an integer has no noise."""
+        """One wrong index can matter, so no error in an integer counts as rounding."""
         return self.noise if pair.dtype.is_floating_point() else 0.0
 
     def values(self, tensor: str) -> tuple[Any, Any]:
@@ -63,9 +63,9 @@ class Bench:
         return expected, self.computed([self.pairs[tensor]], {})[tensor]
 
     def computed(self, pairs: Sequence[Pair], given: Mapping[str, Any], *, in_range: bool = False) -> Values:
-        """What the candidate makes of the paired tensors that are `given`.
+        """What the candidate computes from the paired tensors that are `given`.
 
-        They are rounded to its types or, `in_range`, as if those had no ends. Only the CPU's emulation can do that.
+        They are rounded to its types. With `in_range`, they neither overflow nor underflow, which needs the emulation.
         """
         sources = [self.pairs[name] for name in given if name in self.pairs]
         feeds = self.candidate_feeds | {source.twin: source.encode(given[source.tensor]) for source in sources}

@@ -1,4 +1,4 @@
-"""From a verdict to its causes."""
+"""Find the nodes that cause the error at the outputs."""
 
 import math
 from collections.abc import Callable
@@ -18,6 +18,8 @@ _UNDONE = 4
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """The measurements of one sample, and the faults that experiments confirmed."""
+
     rows: list[Row]
     culprits: list[Culprit]
     shown: dict[str, float | None]
@@ -28,11 +30,11 @@ class Diagnosis:
     stepwise: float
     """The error of the run that the rows describe."""
     handed: set[str]
-    """The culprits that are handed a constant or an input that does not fit."""
+    """The culprits that read a constant or an input that does not fit."""
 
 
 def diagnose(bench: Bench, error: float, progress: Progress) -> Diagnosis:
-    """`error` is the verdict on the bench's sample."""
+    """`error` is that of the optimized run on this sample."""
     judge, notes = bench.judge, []
     rows, expected, found = sweep(bench, stage(progress, 0.15, 0.7, "Measuring every tensor"))
     stepwise = judge.error(expected, found) if found else math.inf
@@ -43,7 +45,7 @@ def diagnose(bench: Bench, error: float, progress: Progress) -> Diagnosis:
     suspects, guilty = evidence.suspects(), []
     cleared = suspects
     if error > judge.tolerance:
-        guilty = _guilty(evidence, suspects, error, stage(progress, 0.7, 0.95, "Trying which faults reach an output"))
+        guilty = _guilty(evidence, suspects, error, stage(progress, 0.7, 0.95, "Testing which faults reach an output"))
         cleared = [suspect for suspect in suspects if suspect.effect < judge.tolerance / 10 and suspect not in guilty]
         if (untried := sum(not _is_slight(s, evidence) for s in suspects) - most_trials(evidence)) > 0:
             notes.append(Finding("untried", number=untried))
@@ -71,7 +73,7 @@ def diagnose(bench: Bench, error: float, progress: Progress) -> Diagnosis:
 
 
 def _is_slight(suspect: Suspect, evidence: Evidence) -> bool:
-    """Rounding within the tolerance matters only through a later node that amplifies it: the better finding."""
+    """Rounding within the tolerance matters only if a later node amplifies it, and then that node is named."""
     return suspect.kind == "rounding" and suspect.row.made < evidence.bench.judge.tolerance
 
 
@@ -92,7 +94,7 @@ def _guilty(evidence: Evidence, suspects: list[Suspect], error: float, step: Cal
     guilty = confirm(slight=False)
     explained = bool(guilty) and (math.isinf(guilty[0].effect) or not math.isinf(error))
     if not explained and (amplifier := evidence.amplifier()) is not None:
-        # Inputs that are wholly wrong already make it a symptom of the others.
+        # Inputs that are wholly wrong already make it a consequence of the other faults.
         guilty.insert(0 if evidence.incoming(amplifier.row) < 1 else len(guilty), amplifier)
     by_node: dict[str, Suspect] = {}
     for suspect in guilty or confirm(slight=True):

@@ -38,7 +38,7 @@ def _is_relay(node: ir.Node) -> bool:
 
 
 def _beyond(nodes: Sequence[ir.Node], others: Sequence[ir.Node]) -> list[ir.Node]:
-    """Those whose operator the others have fewer of, but for their namesakes."""
+    """Those whose operator the others have fewer of, except nodes that both sides have by name."""
     surplus = Counter(node.op_type for node in nodes) - Counter(node.op_type for node in others)
     names = {(node.name, node.op_type) for node in others}
     return [node for node in nodes if node.op_type in surplus and (node.name, node.op_type) not in names]
@@ -72,7 +72,7 @@ def _part(model: ir.Model, node: ir.Node) -> Part:
 
 
 def _origins(value: ir.Value | None) -> list[ir.Value]:
-    """The value, and those that relays pass on as it."""
+    """The value, and those before it that a Cast or an Identity only passes on."""
     node = None if value is None else value.producer()
     earlier = _origins(node.inputs[0]) if node is not None and node.inputs and _is_relay(node) else []
     return [] if value is None else [value, *earlier]

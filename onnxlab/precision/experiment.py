@@ -1,4 +1,4 @@
-"""Find out by experiment whether a fault reaches an output: put it, and nothing else, into the reference."""
+"""Find out by experiment whether a fault reaches an output: inject it, and nothing else, into the reference."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -23,7 +23,7 @@ def most_trials(evidence: Evidence) -> int:
 
 
 def try_suspects(evidence: Evidence, suspects: Sequence[Suspect], step: Callable[[float], None]) -> None:
-    """Set the `effect` of each suspect."""
+    """Set the `effect` of each fault."""
     groups: list[dict[Suspect, list[Symptom]]] = []
     held = 0
     for suspect in suspects:
@@ -38,14 +38,14 @@ def try_suspects(evidence: Evidence, suspects: Sequence[Suspect], step: Callable
 
 
 def _try(evidence: Evidence, chosen: Mapping[Suspect, Sequence[Symptom]]) -> Iterator[None]:
-    """Pauses before each trial."""
+    """Yields before each trial, so that the caller can show progress."""
     bench, judge = evidence.bench, evidence.bench.judge
     faults = _faults(evidence, [symptom for symptoms in chosen.values() for symptom in symptoms])
     board = Switchboard(bench.reference, judge.wanted, {name: value for (name, _), value in faults.items()})
     expected = board.run(bench.reference_feeds, {})
     for suspect, symptoms in chosen.items():
         yield
-        # Where a node has a fault of its own and suffers one too, what it suffers is the whole of it.
+        # Where a node has a fault of its own and one from its inputs, the second includes the first.
         keys = sorted((symptom.row.pair.tensor, symptom.suffered) for symptom in symptoms)
         try:
             found = board.run(bench.reference_feeds, {key[0]: faults[key] for key in keys if key in faults})
@@ -56,7 +56,7 @@ def _try(evidence: Evidence, chosen: Mapping[Suspect, Sequence[Symptom]]) -> Ite
 
 
 def _faults(evidence: Evidence, symptoms: Sequence[Symptom]) -> dict[tuple[str, bool], Array]:
-    """The faulty values again. Holding them all through the sweep would have cost too much memory."""
+    """The faulty values again. Holding them all through the layerwise pass would have cost too much memory."""
     bench = evidence.bench
     pairs = list(dict.fromkeys(symptom.row.pair for symptom in symptoms))
     names = dict.fromkeys(name for pair in pairs for name in (pair.tensor, *pair.sources))

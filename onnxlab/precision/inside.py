@@ -29,7 +29,7 @@ _STANDS_OUT = 1e-2
 
 
 def look_inside(bench: Bench, diagnosis: Diagnosis) -> Diagnosis:
-    """A culprit that has a body gives way to those in it, if there are any."""
+    """Replace a culprit that has a body with the culprits in that body, if there are any."""
     rows = {row.pair.tensor: row for row in diagnosis.rows}
     culprits: dict[str, Culprit] = {}
     routes: dict[str, list[str]] = {}
@@ -40,7 +40,7 @@ def look_inside(bench: Bench, diagnosis: Diagnosis) -> Diagnosis:
             inner = _open(bench, rows[route[0]])
         except OutOfMemoryError:
             raise
-        except (InputError, RunError):  # The bodies are not alike enough, so the node that holds them keeps the blame.
+        except (InputError, RunError):  # The bodies differ too much, so the report names the node that holds them.
             inner = None
         found = [culprit]
         if inner is not None and inner.culprits:
@@ -103,7 +103,7 @@ def _open(bench: Bench, row: Row) -> Diagnosis | None:
         return None
     within = Bench(Judge(inner, feeds, bench.reference.device, tolerance, None), candidate, program, 0)
     diagnosis = look_inside(within, diagnose(within, error, lambda done, text: None))
-    # The nodes that were added to open the body are none of the user's.
+    # The nodes that were added to open the body are not in the user's model.
     known = {node.name for model in (reference, bench.model) for node in all_nodes(model)}
     if branch == "body":
         place = Finding("in_iteration", name_of(theirs), op=theirs.op_type, iteration=turn + 1)

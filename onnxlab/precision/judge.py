@@ -34,6 +34,8 @@ _REMEMBERED_BYTES = 2**27
 
 @dataclass(frozen=True)
 class Verdict:
+    """The worst error over the samples."""
+
     error: float
     sample: int
     """The position of the worst sample."""
@@ -42,7 +44,7 @@ class Verdict:
 
 
 class Judge:
-    """Holds the reference, the samples and the measure, for any number of candidates."""
+    """Holds the reference, the samples and the metric, for any number of candidates."""
 
     def __init__(
         self,
@@ -69,7 +71,7 @@ class Judge:
         self.wanted = list(dict.fromkeys([*self.outputs, *pieces]))
         """The outputs, and the tensors that they are put together from."""
         self.loop_limit = LoopLimit(deadline)
-        """Apply it to all runs that judge a candidate."""
+        """Apply it to all runs of a candidate."""
         self.samples = Samples(model, inputs, self._run)
         self._remembered: dict[int, Values] = {}
 
@@ -87,7 +89,7 @@ class Judge:
         self.__dict__.pop("_session", None)
 
     def only(self, index: int) -> "Judge":
-        """A judge of one sample, which holds no session and no outputs."""
+        """An evaluator of one sample, which holds no session and no outputs."""
         result = copy.copy(self)
         result.release()
         result.samples, result._remembered = self.samples.only(index), {}
@@ -139,7 +141,7 @@ class Judge:
             yield index, (expected, attempt(model, session, self.samples[index]))
 
     def is_finding(self, failure: RunError, program: Program) -> bool:
-        """Memory that sufficed for the reference points to a size gone wrong. Another device may just have less."""
+        """If the memory was enough for the reference, a size has gone wrong. Another device may just have less."""
         return not isinstance(failure, OutOfMemoryError) or program.device == self.program.device
 
     def error(self, expected: Values, found: Values) -> float:
@@ -198,7 +200,7 @@ def _pieces(value: ir.Value) -> Iterator[ir.Value]:
 
 
 def _parts(value: ir.Value, array: Array, expected: Values) -> list[Array]:
-    """Take `array`, which stands for `value`, apart again."""
+    """Split `array`, the contents of `value`, into the tensors that were concatenated."""
     if (node := _assembler(value)) is None:
         return [array]
     sources = list(filter(None, node.inputs))

@@ -1,4 +1,4 @@
-"""The nodes that must stay in float32 to mend a fault.
+"""The nodes that must stay in float32 to fix a fault.
 
 One node is rarely enough: a result that did not fit overflows in the next Cast, and a node that amplifies rounding
 needs inputs that were not rounded.
@@ -22,7 +22,7 @@ _HEADROOM = 2
 
 
 def nodes_to_keep(evidence: Evidence, suspects: Sequence[Suspect]) -> list[tuple[str, ...]]:
-    """For each suspect, names of the reference's nodes, in its order."""
+    """For each fault, names of the reference's nodes, in its order."""
     amplifying = [s for s in suspects if s.kind in ("rounding", "decision") and evidence.bench.narrow]
     amplifying = [suspect for suspect in amplifying if suspect.reshaped is None]
     ancestry = _Ancestry(evidence, amplifying)
@@ -34,12 +34,12 @@ def nodes_to_keep(evidence: Evidence, suspects: Sequence[Suspect]) -> list[tuple
 def _with_it(evidence: Evidence, suspect: Suspect) -> set[str]:
     if suspect.kind in ("overflow", "underflow"):
         return _until_it_fits(evidence, suspect)
-    if suspect.reshaped is not None and evidence.bench.narrow:  # Any error at all can tip it.
+    if suspect.reshaped is not None and evidence.bench.narrow:  # Even the smallest error can change the decision.
         kept = {suspect.row.pair.tensor}
         for name, row in reversed(list(evidence.rows.items())):
             kept.update(row.pair.sources if name in kept else ())
         return {name for name in kept if evidence.rows[name].pair.narrow}
-    if suspect.kind == "edit" or not suspect.row.pair.quantized:  # No type mends that.
+    if suspect.kind == "edit" or not suspect.row.pair.quantized:  # No type fixes that.
         return set()
     # A tensor stays quantized for as long as a quantized layer reads it.
     readers = evidence.readers(suspect.row) if suspect.row.pair.format else []
@@ -49,7 +49,7 @@ def _with_it(evidence: Evidence, suspect: Suspect) -> set[str]:
 
 
 def _until_it_fits(evidence: Evidence, suspect: Suspect) -> set[str]:
-    """The suspect's tensor, and those after it for as long as they are computed from one that does not fit."""
+    """The faulty tensor, and those after it for as long as they are computed from one that does not fit."""
     bench, start = evidence.bench, suspect.row.pair.tensor
 
     def misfits(name: str) -> bool:
@@ -71,7 +71,7 @@ def _until_it_fits(evidence: Evidence, suspect: Suspect) -> set[str]:
 
 
 class _Ancestry:
-    """Tries ever more of the nodes before a suspect in float32, on the values that the candidate hands them."""
+    """Tries more and more of the nodes before a fault in float32, on the values that the candidate gives them."""
 
     def __init__(self, evidence: Evidence, suspects: Sequence[Suspect]) -> None:
         self._evidence, bench = evidence, evidence.bench
@@ -79,7 +79,7 @@ class _Ancestry:
         borders = {name for regions in self._regions.values() for region in regions for name in self._border(region)}
         results = borders | {suspect.row.pair.tensor for suspect in suspects}
         self._expected = run_part(bench.reference, sorted(results), bench.reference_feeds) if suspects else {}
-        # A value that another fault has ruined will be mended by that fault's fix, so it counts as merely rounded.
+        # A value that another fault has ruined will be right once that fault is fixed, so it counts as rounded.
         sound = [bench.pairs[name] for name in sorted(borders) if evidence.rows[name].agreement.error < 8 * bench.noise]
         self._given: Values = {name: self._expected[name] for name in borders}
         for name in self._floats(borders):
@@ -100,7 +100,7 @@ class _Ancestry:
 
     def enough(self, suspect: Suspect) -> set[str]:
         bench, tensor = self._evidence.bench, suspect.row.pair.tensor
-        # If the outputs respond in proportion, this much error at the node spends half of the tolerance.
+        # If the outputs respond in proportion, this much error at the node uses half of the tolerance.
         share = suspect.row.made / suspect.effect if 0 < suspect.effect < math.inf else 1.0
         allowed = min(share, 1.0) * bench.judge.tolerance / 2 if bench.noise_of(suspect.row.pair) else 0.0
         for region in self._regions[suspect]:

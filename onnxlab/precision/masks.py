@@ -1,4 +1,4 @@
-"""Attention masks: huge negative stand-ins for minus infinity, beside which no norm sees the other values."""
+"""Attention masks: large negative numbers that stand for minus infinity, and hide the other values from any norm."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ LEAST = 9000
 
 
 def unmasked(values: Array) -> Array | None:
-    """Where the real values are, if all others are one mask's."""
+    """Which values are not masked, or `None` if the tensor holds no mask."""
     if values.dtype.kind != "f":
         return None
     is_real = values > -LEAST

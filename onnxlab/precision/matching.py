@@ -18,6 +18,8 @@ from onnxlab.transforms.dequantize import forms
 
 @dataclass(frozen=True, eq=False)
 class Pair:
+    """A tensor of the reference, and the candidate's tensor that stands for it."""
+
     tensor: str
     """Its name in the reference."""
     twin: str
@@ -29,7 +31,7 @@ class Pair:
     format: QuantizedFormat | None
     """Its format in the candidate, if it is quantized there."""
     holds_integers: bool
-    """Whether the twin is the quantized tensor itself, and not the result of its DequantizeLinear."""
+    """Whether the candidate's tensor is the quantized one, and not the result of its DequantizeLinear."""
     sources: tuple[str, ...]
     """The nearest paired tensors that the candidate computes it from, by their names in the reference."""
     basis: tuple[str, ...]
@@ -55,6 +57,8 @@ class Pair:
 
 @dataclass(frozen=True)
 class Matching:
+    """All pairs of two models."""
+
     pairs: dict[str, Pair]
     """By the reference's name, in the candidate's order."""
     total: int
@@ -108,7 +112,7 @@ def _quantizes(node: ir.Node) -> bool:
 def _move_to_quantized(
     twins: dict[str, str], ours: Tensors, theirs: Tensors, expected: Program
 ) -> dict[str, QuantizedFormat]:
-    """Where only the candidate quantizes a float tensor, the quantized one becomes its twin."""
+    """Where only the candidate quantizes a float tensor, it is paired with the quantized one."""
     formats, taken = {}, {*twins.values(), *ours}
     for name in [name for name in twins if element(expected.types[name]) is ir.DataType.FLOAT]:
         own = twin = theirs[twins[name]]
@@ -132,7 +136,7 @@ def _move_to_quantized(
 
 
 def _after_dropped_activation(value: ir.Value, twins: Container[str]) -> str:
-    """A quantizer drops a Relu whose work the end of the range does, and can leave the integers the earlier name."""
+    """A quantizer drops a Relu if the range starts at 0, and may name the result after the Relu's input."""
     readers = () if value.is_graph_output() else value.consumers()
     is_dropped = len(readers) == 1 and is_op(readers[0], "Relu", "Clip") and name_of(readers[0].outputs[0]) not in twins
     return name_of(readers[0].outputs[0] if is_dropped else value)

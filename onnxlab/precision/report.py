@@ -48,7 +48,7 @@ class Report:
     risks: list[Risk]
     """The tensors that are close to overflowing, the closest first."""
     sample: int
-    """The position of the worst sample, which all else describes."""
+    """The position of the worst sample, which all other members describe."""
     _candidate: Model
     _made: Mapping[str, float | None]
     """By node, with `None` for a large error that does no harm."""
@@ -105,7 +105,7 @@ class Report:
         """A tensor's magnitudes against its type's range, and both versions beside their difference.
 
         `name` is a `tensor` or a `node` of the table. For a culprit inside a body, the result of the node around it is
-        drawn. The values are computed anew, on the worst sample.
+        drawn. The values are computed again, on the worst sample.
         """
         import matplotlib.pyplot as plt
 

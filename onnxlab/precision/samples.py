@@ -25,6 +25,8 @@ _NAMED = (Mapping, str, os.PathLike)
 
 
 class Samples:
+    """A sequence of prepared samples. Those of a generator are written to a temporary folder."""
+
     def __init__(self, model: ir.Model, inputs: Inputs | None, run: Callable[[Values], object]) -> None:
         self._model, self.generated = model, inputs is None
         self._items: Sequence[Any]
@@ -40,7 +42,7 @@ class Samples:
         else:
             self._items = list(self._spool(inputs))
         if not self._items:
-            raise InputError("`inputs` holds no sample. A generator can be read only once: make it anew.")
+            raise InputError("`inputs` holds no sample. A generator can be read only once: create it again.")
 
     def _takes_text(self) -> bool:
         return [value.dtype for value in fed_inputs(self._model.graph)] == [ir.DataType.STRING]

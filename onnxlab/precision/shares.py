@@ -65,7 +65,7 @@ def _in_few_runs(bench: Bench, chosen: Collection[Pair]) -> list[Pair]:
 
 
 def divide(bench: Bench) -> dict[str, list[Pair]]:
-    """The largest scope is opened for as long as the parts stay few. One with no parts is cut into stretches."""
+    """The largest scope is opened for as long as the parts stay few. One with no parts is cut into runs of nodes."""
     scopes = node_scopes(bench.shown)
     pairs = list(bench.pairs.values())
 

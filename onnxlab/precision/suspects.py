@@ -19,9 +19,11 @@ _AMPLIFICATION = 8
 
 
 class Symptom(NamedTuple):
+    """An error at a node that is larger than ordinary rounding."""
+
     row: Row
     suffered: bool
-    """Whether the node only shows what an input's loss of range does."""
+    """Whether it comes from an input that overflowed or underflowed, and not from the node itself."""
 
     @property
     def size(self) -> float:
@@ -38,6 +40,8 @@ class Operand(NamedTuple):
 
 @dataclass(eq=False)
 class Suspect:
+    """A node at which a fault may begin. Fault injection confirms it, or shows that it is harmless."""
+
     row: Row
     kind: str
     operand: Operand | None = None
@@ -52,6 +56,8 @@ class Suspect:
 
 
 class Evidence:
+    """The layerwise measurements, and the paths that an error takes through them."""
+
     def __init__(self, bench: Bench, rows: Mapping[str, Row], output_errors: Mapping[str, float]) -> None:
         self.bench, self.rows, self._output_errors = bench, rows, output_errors
         self._readers: dict[str, list[str]] = {}
@@ -65,7 +71,7 @@ class Evidence:
                 self._readers.setdefault(source, []).append(name)
 
     def suspects(self) -> list[Suspect]:
-        """The likeliest first. Symptoms with one origin make one suspect."""
+        """The likeliest first. Symptoms with one origin make one fault."""
         found: dict[tuple[str, str], Suspect] = {}
         for symptom in self._symptoms():
             suspect = self._blame(symptom)
@@ -101,7 +107,7 @@ class Evidence:
         return next((r for r in fed if r.pair.op in (*_DECIDING, *_CHOOSING)), next(filter(_decides, fed), None))
 
     def route(self, suspect: Suspect) -> list[str]:
-        """From the suspect to an output, always by the reader through which the most error gets there."""
+        """From the fault to an output, always by the reader through which the most error gets there."""
         route = [suspect.row.pair.tensor]
         while readers := self._readers.get(route[-1]):
             best = max(readers, key=lambda name: (self.reach[name], self.rows[name].agreement.error))
@@ -148,12 +154,12 @@ class Evidence:
         return Suspect(row, "edit", edits=edits) if edits else None
 
     def _carried_from(self, row: Row, kind: str) -> Row | None:
-        """The input that had lost its range already."""
+        """The input that had already overflowed or underflowed."""
         inputs = (self.rows[name] for name in row.pair.sources if self.rows[name].pair.dtype in HALF_TYPES)
         return next((source for source in inputs if _explains(source.fit, row.fit, kind)), None)
 
     def _with_operand(self, row: Row, kind: str | None) -> Suspect | None:
-        """A suspect for a node that is handed, in a wider type, something that its own type cannot hold."""
+        """The fault of a node that reads, in a wider type, something that its own type cannot hold."""
         for operand in self._operands(row) if row.pair.narrow else ():
             fit = operand.fit
             if fit.n_over and kind != "underflow":

@@ -43,16 +43,18 @@ class Clipping(NamedTuple):
 
 @dataclass(frozen=True)
 class Row:
+    """The measurements of one pair of tensors."""
+
     pair: Pair
     fit: Fit
     """How the reference's values fit the candidate's narrowest type."""
     agreement: Agreement
     made: float
-    """The node's error on the reference's inputs, rounded but not cut off at the ends of their type."""
+    """The node's error on the reference's inputs, rounded but without overflow or underflow."""
     inherited: float
     """How much the candidate's own inputs change the node's result."""
     suffered: float
-    """How much cutting those inputs off changes it. That is the fault of whatever made them."""
+    """How much the overflow or underflow of those inputs changes it. That is the fault of the node that made them."""
     gives_nan: bool
     """Whether it turns numbers into NaN."""
     clipping: Clipping | None
@@ -61,7 +63,7 @@ class Row:
 
 
 def sweep(bench: Bench, step: Callable[[float], None]) -> tuple[dict[str, Row], Values, Values]:
-    """A row for each pair; and what the judge wants to see of the reference, and the candidate's outputs."""
+    """A row for each pair; and the reference's tensors that the evaluator needs, and the candidate's outputs."""
     pairs, judge = list(bench.pairs.values()), bench.judge
     reference = Stepper(bench.reference, bench.reference_feeds, [*bench.pairs, *judge.wanted])
     candidate = Stepper(bench.candidate, bench.candidate_feeds, [*(pair.twin for pair in pairs), *judge.outputs])
@@ -146,7 +148,7 @@ def _measure(
         is_real = masks.unmasked(expected[name]) if fits[name].peak >= masks.LEAST else None
         if is_real is not None and pair.quantized and name in made:  # A float's steps do not grow with other values.
             made[name] = max(made[name], masks.error_beside(is_real, expected[name], own))
-        if is_real is not None:  # Or else the Softmax after it would seem to make the error that it is handed.
+        if is_real is not None:  # Or else the Softmax after it would seem to make the error that it inherits.
             agreed = replace(agreed, error=max(agreed.error, masks.error_beside(is_real, expected[name], actual)))
         row = Row(
             pair,

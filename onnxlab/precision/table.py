@@ -31,7 +31,7 @@ def table(rows: Sequence[Row]) -> "pd.DataFrame":
 
 
 def risks(bench: Bench, rows: Sequence[Row], blamed: Collection[str]) -> list[Risk]:
-    """The 16-bit tensors within a factor of four of their type's end, or past it and not `blamed`; largest first."""
+    """The 16-bit tensors within a factor of four of overflow, or past it and not a culprit; the largest first."""
     name, end = bench.format.name, bench.format.max
     narrow = {row.pair.tensor: row for row in rows if row.pair.dtype in HALF_TYPES}
     over = {tensor for tensor, row in narrow.items() if row.fit.n_over}

@@ -42,12 +42,12 @@ def find_twins(
             return _filled_in(named, _by_structure(reference, candidate, ours, theirs), ours, theirs)
         return named, set()
 
-    # The structure has the last word, except at the outputs.
+    # The structure decides, except at the outputs.
     shaped = _by_structure(reference, candidate, ours, theirs)
     agreeing = [named[name] == twin for name, twin in shaped.items() if name in named]
     outputs = set(map(name_of, reference.graph.outputs))
     credible = {} if 2 * sum(agreeing) < len(agreeing) else {n: t for n, t in named.items() if n not in shaped}
-    # A Conv that took in the Relu after it took its output's name too, and stands for that.
+    # A Conv that was fused with a Relu has the name of the Relu's output, and stands for that tensor.
     taken_in = {twin for name, twin in shaped.items() if name not in named}
     ranked = [
         *((name, twin) for name, twin in named.items() if name in outputs),
@@ -75,7 +75,7 @@ def _sources(value: ir.Value, tensors: Tensors) -> list[str]:
 
 
 def _are_strangers(a: ir.Value, b: ir.Value, ours: Tensors, theirs: Tensors) -> bool:
-    """Whether namesakes have other operators, and no fusion explains it. Each export deals names such as 17 anew."""
+    """Whether tensors of one name have different operators, not due to a fusion. Names such as 17 vary by export."""
     if _op(a) == _op(b) or any(map(forms.is_quantized, _nodes_near(b))):
         return False
     is_fused = any(n not in theirs for n in _sources(a, ours)) or any(n not in ours for n in _sources(b, theirs))
@@ -113,7 +113,7 @@ def _by_structure(reference: ir.Model, candidate: ir.Model, ours: Tensors, their
 
 
 def _before_widening(value: ir.Value, ours: Tensors, found: Program) -> str:
-    """At an output, a cast hands the name on to a Cast. The tensor that other nodes read comes before it."""
+    """At an output, a cast moves the name to a new Cast node. The tensor that other nodes read comes before it."""
     node, own = value.producer(), ours[name_of(value)].producer()
     if node is not None and own is not None and is_op(node, "Cast") and not is_op(own, "Cast"):
         source = node.inputs[0]

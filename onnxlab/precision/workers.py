@@ -40,6 +40,8 @@ _LOADING = threading.Lock()
 
 
 class Side(NamedTuple):
+    """One of the two models, with the tensors that are wanted from it."""
+
     model: ir.Model
     program: Program
     outputs: list[str]

@@ -26,6 +26,8 @@ class Screen(Protocol):
 
 
 class Autocasts:
+    """Runs the search as a job, and shows its result."""
+
     def __init__(self, history: History, screen: Screen, jobs: Jobs, conditions: Conditions, tolerance: float) -> None:
         self._history, self._screen, self._jobs = history, screen, jobs
         self._conditions, self._tolerance = conditions, tolerance

@@ -32,6 +32,8 @@ class Screen(Protocol):
 
 
 class Checks:
+    """Runs a comparison as a job, shows its report, and applies its fixes."""
+
     def __init__(self, history: History, screen: Screen, jobs: Jobs, conditions: Conditions, tolerance: float) -> None:
         self._history, self._screen, self._conditions, self._tolerance = history, screen, conditions, tolerance
         self._panel, self._start = jobs.panel, jobs.start

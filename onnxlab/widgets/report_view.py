@@ -32,6 +32,8 @@ class Commands(NamedTuple):
 
 
 class ReportView:
+    """The parts of the side panel for one report."""
+
     def __init__(self, report: Report, commands: Commands, selected: Collection[str]) -> None:
         self._report, self._commands, self._measured = report, commands, set(report.tensors.node)
         self._selected, self._chart = selected, text(page()).add_class("onnxlab-output")
