@@ -66,7 +66,7 @@ def transform(options: Namespace) -> Answer:
     path, changes = result.save(options.output), result.changes
     lines = [f"Wrote {path}.", *changes._lines(JSON_HINT)]
     if name == "cast":
-        cast = count(len({change.node for change in changes if change.applied}), "node")
+        cast = count(sum(change.kind == "cast" for change in changes), "node")
         lines[0] = f"Wrote {path}, with {cast} cast to {arguments['dtype']}."
         lines.append("Its accuracy is not checked: use `onnxlab compare`, or `onnxlab autocast`.")
     return Answer(lines, {"output": str(path), "changes": list(map(asdict, changes))})

@@ -12,10 +12,10 @@ import onnx
 import onnx_ir as ir
 from onnx_shape_inference import ShapeInferenceContext
 
-from onnxlab.errors import InferenceError
 from onnxlab.graph.order import sorted_nodes
 from onnxlab.graph.walk import bodies, call_attributes, constant_of, is_op, name_of
 from onnxlab.infer import control, facts, operators
+from onnxlab.infer.causes import Cause, NodeError
 from onnxlab.infer.choices import require_choices
 from onnxlab.infer.disputes import open_disputed_axes
 from onnxlab.infer.facts import Fact
@@ -28,6 +28,8 @@ from onnxlab.infer.symbols import by_symbols
 Inputs = list[Fact | None]
 Hook = Callable[[ir.Node, Inputs], None]
 """Sees each node before it is inferred, once for each call, and may replace the facts that it reads."""
+
+_STALE = " ONNX Runtime trusts such a size, and can give wrong results. Any transform removes the outdated shapes."
 
 
 @dataclass(frozen=True)
@@ -47,10 +49,10 @@ class Analysis:
         self._functions, self._rules, self._signatures = functions, rules, signatures
         self.facts: dict[ir.Value, Fact] = {}
         """In a function's body, what holds for all of its calls."""
-        self.problems: dict[ir.Node, str] = {}
-        self.misdeclared: dict[ir.Value, str] = {}
+        self.problems: dict[ir.Node, Cause] = {}
+        self.misdeclared: dict[ir.Value, Cause] = {}
         """The tensors whose declared type is not the one that they have."""
-        self.stale: dict[ir.Value, str] = {}
+        self.stale: dict[ir.Value, Cause] = {}
         """The first tensor that declares a size which follows an open input. No later declared shape is trusted."""
         self._open_sizes: set[str] = set()
         self._hook: Hook | None = None
@@ -93,8 +95,8 @@ class Analysis:
                 self._hook(node, read)
             try:
                 found = self._node(node, read, frame)
-            except InferenceError as error:
-                self._report(node, str(error), frame)
+            except NodeError as error:
+                self._report(node, error.cause, frame)
                 found = []
             for value, fact in zip(node.outputs, [*found, *(Fact() for _ in node.outputs)], strict=False):
                 if value.name:
@@ -112,25 +114,21 @@ class Analysis:
         if compare and not frame.calls and (value.type is not None or value.shape is not None):
             declared = facts.declared(value)
             if not self.stale and value.uses() and facts.freezes(declared, fact, self._open_sizes):
-                self.stale[value] = (
-                    f"{value.name!r} is declared {facts.text_of(declared)}, and is {facts.text_of(fact)}. ONNX Runtime "
-                    "trusts such a size, and can give wrong results. Any transform removes the outdated shapes."
-                )
+                self.stale[value] = _mismatch("stale_shape", value, declared, fact, _STALE)
             if self.stale:
                 declared.shape = None
             if not facts.contradicts(fact, declared):
                 facts.refine(fact, declared, keep_names=True)
             elif not frame.is_skipped:
-                self.misdeclared[value] = (
-                    f"{value.name!r} is declared {facts.text_of(declared)}, and is {facts.text_of(fact)}."
-                )
+                self.misdeclared[value] = _mismatch("wrong_declaration", value, declared, fact)
         frame.symbols.name_anonymous_dims(fact)
         frame.known[value] = fact
         self.facts[value] = facts.common(self.facts[value], fact) if frame.calls and value in self.facts else fact
 
-    def _report(self, node: ir.Node, message: str, frame: _Frame) -> None:
+    def _report(self, node: ir.Node, cause: Cause, frame: _Frame) -> None:
         if not frame.is_skipped:
-            self.problems.setdefault(node, message + "".join(f" In the call {c.name!r}." for c in frame.calls[-1:]))
+            where = f" In the call {frame.calls[-1].name!r}." if frame.calls else ""
+            self.problems.setdefault(node, cause._replace(text=cause.text + where))
 
     def _node(self, node: ir.Node, read: Inputs, frame: _Frame) -> Sequence[Fact]:
         attributes = call_attributes(node, frame.attributes)
@@ -164,20 +162,20 @@ class Analysis:
         signature = self._signatures(node.domain, node.op_type, opset)
         try:
             operators.require_known(stand_in, opsets, signature)
-        except InferenceError as error:
-            self._report(node, str(error), frame)  # ONNX Runtime may still know its types.
+        except NodeError as error:
+            self._report(node, error.cause, frame)  # ONNX Runtime may still know its types.
         else:
             if onnx_schema(node.domain, node.op_type, opset) is not None and not any(bodies(node)):
                 operators.verify(proto, opsets)
             try:
                 require_choices(stand_in, opset)
-            except InferenceError as error:
-                self._report(node, str(error), frame)
+            except NodeError as error:
+                self._report(node, error.cause, frame)
         tied = [] if signature is None else operators.by_signature(stand_in, opset, signature)
         try:
             certain = operators.by_onnx(stand_in, proto, opsets)
-        except InferenceError as error:
-            self._report(node, str(error), frame)
+        except NodeError as error:
+            self._report(node, error.cause, frame)
             # A runtime may take the node all the same, and the rank is then enough for what follows.
             for fact, guess in zip(tied, by_symbols(stand_in, frame.symbols), strict=False):
                 fact.shape = None if guess.shape is None else ir.Shape([None] * len(guess.shape))
@@ -211,13 +209,13 @@ class Analysis:
         self, node: ir.Node, function: ir.Function, read: Inputs, attributes: Mapping[str, ir.Attr], frame: _Frame
     ) -> list[Fact]:
         if any(call.op_identifier() == node.op_identifier() for call in frame.calls):
-            raise InferenceError(f"Function {function.name!r} calls itself, which ONNX forbids.")
+            raise NodeError("recursion", f"Function {function.name!r} calls itself, which ONNX forbids.")
         for what, has, most in (
             ("in", len(read), len(function.inputs)),
             ("out", len(node.outputs), len(function.outputs)),
         ):
             if has > most:
-                raise InferenceError(f"It has {has} {what}puts, and function {function.name!r} has {most}.")
+                raise NodeError("schema", f"It has {has} {what}puts, and function {function.name!r} has {most}.")
         symbols = frame.symbols.create_child(function.opset_imports)
         inner = _Frame(
             ChainMap(), symbols, {**function.attributes, **attributes}, (*frame.calls, node), frame.is_skipped
@@ -230,6 +228,12 @@ class Analysis:
         return [
             _renamed(fact, value, symbols, frame.symbols) for fact, value in zip(results, node.outputs, strict=False)
         ]
+
+
+def _mismatch(kind: str, value: ir.Value, declared: Fact, inferred: Fact, advice: str = "") -> Cause:
+    said, found = facts.text_of(declared), facts.text_of(inferred)
+    figures = {"tensor": value.name, "declared": said, "inferred": found}
+    return Cause(kind, f"{value.name!r} is declared {said}, and is {found}.{advice}", figures)
 
 
 def _renamed(fact: Fact, value: ir.Value, source: ShapeInferenceContext, target: ShapeInferenceContext) -> Fact:

@@ -5,7 +5,8 @@ from functools import cache
 
 import onnx_ir as ir
 
-from onnxlab.errors import InferenceError, suggestion
+from onnxlab.errors import suggestion
+from onnxlab.infer.causes import NodeError
 from onnxlab.infer.schemas import onnx_schema
 
 _WORDS = {
@@ -56,7 +57,8 @@ def require_choices(node: ir.Node, opset: int) -> None:
             for value in [attribute.value] if attribute.type is ir.AttributeType.STRING else attribute.value:
                 # Old exporters write an empty auto_pad, which runtimes take for NOTSET.
                 if allowed and value not in allowed and (name, value) != ("auto_pad", ""):
-                    raise InferenceError(
+                    raise NodeError(
+                        "attribute_value",
                         f"Its {name} is {value!r}, and opset {opset} has {', '.join(allowed)}."
-                        f"{suggestion(str(value), allowed)}"
+                        f"{suggestion(str(value), allowed)}",
                     )

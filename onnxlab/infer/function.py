@@ -38,7 +38,7 @@ def infer_call(
     analysis = Analysis({function.identifier(): function}, REGISTERED, signatures)
     results = analysis.function(function, inputs, _attributes(function, attributes))
     for node, cause in analysis.problems.items():
-        raise InferenceError(f"In function {function.name!r}, {problem_at(node, cause)}")
+        raise InferenceError(f"In function {function.name!r}, {problem_at(node, cause.text)}")
     for value, fact in zip(function.outputs, results, strict=True):
         if facts.kind_of(fact):
             raise InferenceError(f"Output {value.name!r} is {facts.text_of(fact)}, which a TensorType cannot express.")

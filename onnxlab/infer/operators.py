@@ -11,27 +11,24 @@ from onnxlab.errors import InferenceError, InputError, suggestion
 from onnxlab.graph.elements import attribute_value, dtype_name, shape_text
 from onnxlab.graph.walk import is_op, name_of
 from onnxlab.infer import facts
+from onnxlab.infer.causes import NodeError, onnx_message
 from onnxlab.infer.facts import Fact
-from onnxlab.infer.problems import UNKNOWN
 from onnxlab.infer.rules import Rule
 from onnxlab.infer.schemas import Signature, onnx_schema, opset_of, parameter_at
 from onnxlab.infer.tensor_type import as_type
 from onnxlab.infer.type_text import element, from_ir, is_tensor, to_ir
 
 ONNX_ERRORS = (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError, RuntimeError, IndexError)
-_NOISE = re.compile(r"\[\w+Error\] |\(op_type:[^)]*\): |Inference error\(s\): |\s*==> Context:.*", re.DOTALL)
 _OWN_DOMAINS = ("", "ai.onnx.ml")
 
 
-def plain(error: Exception) -> str:
-    return " ".join(_NOISE.sub("", str(error)).split()).rstrip(".") + "."
-
-
 def by_rule(node: ir.Node, rule: Rule) -> list[Fact]:
-    """`node` reads facts, as in all these functions. Raises `InferenceError`."""
+    """`node` reads facts, as in all these functions. Raises `NodeError`."""
     for index, fact in enumerate(node.inputs):
         if fact is not None and facts.kind_of(fact):
-            raise InferenceError(f"Input {index} ({fact.name!r}) is {facts.text_of(fact)}, and its rule takes tensors.")
+            raise NodeError(
+                "rule", f"Input {index} ({fact.name!r}) is {facts.text_of(fact)}, and its rule takes tensors."
+            )
     attributes = {name: attribute_value(attribute) for name, attribute in node.attributes.items()}
     try:
         result = rule([None if fact is None else facts.type_of(fact) for fact in node.inputs], attributes)
@@ -40,11 +37,12 @@ def by_rule(node: ir.Node, rule: Rule) -> list[Fact]:
         types = list(map(as_type, result))
     except InferenceError as error:
         names = {str(index): f" ({fact.name!r})" for index, fact in enumerate(node.inputs) if fact is not None}
-        raise InferenceError(re.sub(r"(?i)\binput (\d+)", lambda m: m[0] + names.get(m[1], ""), str(error))) from error
+        text = re.sub(r"(?i)\binput (\d+)", lambda m: m[0] + names.get(m[1], ""), str(error))
+        raise NodeError("rule", text) from error
     except Exception as error:  # A user's rule may raise anything, which must not hide the rest of the model.
-        raise InferenceError(f"Its rule failed with {type(error).__name__}: {error}") from error
+        raise NodeError("rule", f"Its rule failed with {type(error).__name__}: {error}") from error
     if len(types) < len(node.outputs):
-        raise InferenceError(f"It has {len(node.outputs)} outputs, and its rule gives types for {len(types)}.")
+        raise NodeError("rule", f"It has {len(node.outputs)} outputs, and its rule gives types for {len(types)}.")
     return [facts.of_type(value.name, type_) for value, type_ in zip(node.outputs, types, strict=False)]
 
 
@@ -52,21 +50,22 @@ def require_known(node: ir.Node, opsets: Mapping[str, int], signature: Signature
     """Any operator is allowed in a domain that is not ONNX's, if the model imports it."""
     opset = opset_of(opsets, node.domain)
     if not opset:
-        raise InferenceError(f"Its domain {node.domain or 'ai.onnx'!r} is not among the opset imports.")
+        domain = node.domain or "ai.onnx"
+        raise NodeError("missing_domain", f"Its domain {domain!r} is not among the opset imports.", domain=domain)
     schema = onnx_schema(node.domain, node.op_type, opset)
     if schema is not None and schema.deprecated:
-        raise InferenceError(
-            f"ONNX withdrew {node.op_type} in opset {schema.since_version}, and this is opset {opset}."
-        )
+        text = f"ONNX deprecated {node.op_type} in opset {schema.since_version}, and this is opset {opset}."
+        raise NodeError("deprecated_operator", text, since=schema.since_version, opset=opset)
     if schema is not None or node.domain not in _OWN_DOMAINS:
         return
     history = [s for s in onnx.defs.get_all_schemas_with_history() if s.domain == node.domain]
     if since := min((s.since_version for s in history if s.name == node.op_type), default=0):
-        raise InferenceError(f"ONNX has {node.op_type} from opset {since} on, and this is opset {opset}.")
-    if signature is not None:
-        raise InferenceError(f"{UNKNOWN} {node.op_type}. Only ONNX Runtime knows it.")
-    hint = suggestion(node.op_type, {s.name for s in history})
-    raise InferenceError(f"{UNKNOWN} {node.op_type}.{hint} If it is your own, see onnxlab.register_op.")
+        text = f"ONNX has {node.op_type} from opset {since} on, and this is opset {opset}."
+        raise NodeError("newer_operator", text, since=since, opset=opset)
+    hint = " Only ONNX Runtime knows it."
+    if signature is None:
+        hint = suggestion(node.op_type, {s.name for s in history}) + " If it is your own, see onnxlab.register_op."
+    raise NodeError("unknown_operator", f"ONNX has no operator {node.op_type}.{hint}", op=node.op_type)
 
 
 def by_signature(node: ir.Node, opset: int, signature: Signature) -> list[Fact]:
@@ -80,9 +79,11 @@ def by_signature(node: ir.Node, opset: int, signature: Signature) -> list[Fact]:
         if type_ not in allowed:
             names = sorted(dtype_name(element(other)) if is_tensor(other) else other for other in allowed)
             takes = ", ".join(names) if len(names) <= 8 else "other types"
-            raise InferenceError(f"{what}, and {parameter.name} of {node.op_type} takes {takes} at opset {opset}.")
+            text = f"{what}, and {parameter.name} of {node.op_type} takes {takes} at opset {opset}."
+            raise NodeError("unsupported_type", text, tensor=fact.name, dtype=_kind(fact), opset=opset)
         if parameter.homogeneous and from_ir((first := bound.setdefault(parameter.variable, fact)).type) != type_:
-            raise InferenceError(f"{what} and {first.name!r} is {_kind(first)}. They must have one type.")
+            text = f"{what} and {first.name!r} is {_kind(first)}. They must have the same type."
+            raise NodeError("mixed_types", text, tensors=(fact.name, first.name), dtypes=(_kind(fact), _kind(first)))
     found = []
     for index, value in enumerate(node.outputs):
         variable = parameter_at(signature.outputs, index).variable
@@ -96,7 +97,7 @@ def _kind(fact: Fact) -> str:
 
 
 def by_onnx(node: ir.Node, proto: onnx.NodeProto, opsets: Mapping[str, int]) -> list[Fact]:
-    """Raises `InferenceError` only if it knew the types of all inputs."""
+    """Raises `NodeError` only if it knew the types of all inputs."""
     schema = onnx_schema(node.domain, node.op_type, opset_of(opsets, node.domain))
     given = {name_of(fact): fact for fact in node.inputs if fact is not None}
     if schema is None or any(fact.type is None for fact in given.values()):
@@ -110,7 +111,7 @@ def by_onnx(node: ir.Node, proto: onnx.NodeProto, opsets: Mapping[str, int]) -> 
         if "ParseData type mismatch" in str(error):  # It reads no int32 axes, which the schemas allow.
             return [Fact() for _ in node.outputs]
         inputs = ", ".join(facts.text_of(fact) for fact in node.inputs[:6] if fact is not None)
-        raise InferenceError(plain(error) + f" Its inputs are {inputs}." * bool(inputs)) from error
+        raise NodeError("shape", onnx_message(error) + (f" Its inputs are {inputs}." if inputs else "")) from error
     results = [facts.of_proto(value.name, found.get(name_of(value))) for value in node.outputs]
     if is_op(node, "Reshape") and node.inputs[0] is not None:
         _require_same_size(node.inputs[0], results[0])
@@ -126,19 +127,20 @@ def _require_channels(node: ir.Node) -> None:
         return
     group = node.attributes.get_int("group", 1)
     if group < 1 or kernel[0] % group:
-        raise InferenceError(f"Its weights, {shape_text(kernel)}, do not divide into {group} groups.")
+        text = f"Its weights, {shape_text(kernel)}, do not divide into {group} groups."
+        raise NodeError("channels", text, group=group)
     wanted = kernel[1] * group if node.op_type == "Conv" else kernel[0]
     if given and len(given) > 1 and isinstance(given[1], int) and given[1] != wanted:
-        raise InferenceError(f"With group={group} its weights take {wanted} channels, and its input has {given[1]}.")
+        text = f"With group={group} its weights take {wanted} channels, and its input has {given[1]}."
+        raise NodeError("channels", text, group=group, expected=wanted, actual=given[1])
 
 
 def _require_same_size(source: Fact, result: Fact) -> None:
     """ONNX's inference lets this pass."""
     shapes = [fact.shape.numpy() for fact in (source, result) if fact.shape is not None and fact.shape.is_static()]
     if len(shapes) == 2 and math.prod(shapes[0]) != math.prod(shapes[1]):
-        raise InferenceError(
-            f"It cannot make {shape_text(shapes[1])} of {source.name!r}, which is {shape_text(shapes[0])}."
-        )
+        text = f"It cannot make {shape_text(shapes[1])} of {source.name!r}, which is {shape_text(shapes[0])}."
+        raise NodeError("reshape", text, tensor=source.name, shapes=tuple(shapes))
 
 
 def verify(proto: onnx.NodeProto, opsets: Mapping[str, int]) -> None:
@@ -148,4 +150,4 @@ def verify(proto: onnx.NodeProto, opsets: Mapping[str, int]) -> None:
     try:
         onnx.checker.check_node(proto, context)
     except onnx.checker.ValidationError as error:
-        raise InferenceError(plain(error)) from error
+        raise NodeError("schema", onnx_message(error)) from error

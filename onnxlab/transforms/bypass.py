@@ -1,6 +1,7 @@
 """Remove a node, and let its readers take its data input."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import onnx_ir as ir
 
@@ -34,27 +35,32 @@ def bypass(model: ir.Model, known: Known, roles: Mapping[str, str], node: ir.Nod
         raise TransformError(
             f"{who} cannot be bypassed: it gives {source.name!r} the output's name, and both names must stay."
         )
-    records = [Change(name_of(node), True, f"Removed. Its input {source.name!r} is passed on.")]
+    message = f"Removed. Its input {source.name!r} is passed on."
+    records = [Change(name_of(node), True, message, "bypassed", {"tensor": source.name})]
     read, called = read_values(node), called_functions(model, model.graph)
     # Through an Identity, the node's result gets its new type like any other tensor.
     link = Builder(node, Namer.of(model)).op("Identity", source)
     _hand_over(node.outputs[0], link)
     remove_node(node)
-    records += [Change(name_of(other), True, "Removed, as nothing reads it any more.") for other in remove_unread(read)]
+    records += [Change(name_of(n), True, "Removed, as nothing reads it.", "removed") for n in remove_unread(read)]
     for key in called - called_functions(model, model.graph):
         del model.functions[key]
     identity = link.producer()
     assert identity is not None
     corrected = correct_declarations(model, [identity], known)
     if needs_link:
-        return Changes([*records, Change(name_of(identity), True, "Added, to keep the output's name."), *corrected])
+        records.append(Change(name_of(identity), True, "Added, to keep the output's name.", "added"))
+        return Changes([*records, *corrected])
     writer = name_of(source.producer() or source)
     if link.is_graph_output():
-        records.append(Change(writer, True, f"Its result {source.name!r} is the output {link.name!r} now."))
+        message = f"Its result {source.name!r} is the output {link.name!r} now."
+        records.append(Change(writer, True, message, "renamed_tensor", {"old": source.name, "new": link.name}))
         _hand_over(link, source)
     link.replace_all_uses_with(source)
     remove_node(identity)
-    return Changes([*records, *(Change(writer, True, c.message) if c.node == identity.name else c for c in corrected)])
+    return Changes(
+        [*records, *(replace(c, node=writer, nodes=()) if c.node == identity.name else c for c in corrected)]
+    )
 
 
 def _data_input(node: ir.Node, known: Known, roles: Mapping[str, str]) -> ir.Value | None:

@@ -27,8 +27,9 @@ def cast_resize_io(model: ir.Model) -> Changes:
     """Cast the float inputs of each Resize to float32, and its output back."""
     names = [name_of(node) for node in all_nodes(model) if is_op(node, *RESIZE_OPS)]
     changes = cast(model, ir.DataType.FLOAT, names, (), keep_io=True) if names else Changes()
-    told = {change.node for change in changes}
-    return Changes([*changes, *(Change(name, False, "Has no float to widen.") for name in names if name not in told)])
+    recorded = {change.node for change in changes}
+    rest = (Change(name, False, "Needs no cast to float32.", "unchanged") for name in names if name not in recorded)
+    return Changes([*changes, *rest])
 
 
 def cast_resize_io_in_place(graph: "gs.Graph") -> "gs.Graph":

@@ -55,10 +55,9 @@ class Changes(tuple[Change, ...]):
 
     def _rows(self) -> list[tuple[str, str, str]]:
         """A title, a message and the first nodes of each group. Many messages of one kind share a row."""
-        kinds: dict[tuple[object, ...], dict[str, list[Change]]] = {}
+        kinds: dict[tuple[bool, str], dict[str, list[Change]]] = {}
         for change in sorted(self, key=lambda change: not change.applied):
-            key = change.applied, change.kind, change.figures.get("reason")
-            kinds.setdefault(key, {}).setdefault(change.message, []).append(change)
+            kinds.setdefault((change.applied, change.kind), {}).setdefault(change.message, []).append(change)
         rows = []
         for by_message in kinds.values():
             groups = list(by_message.values())

@@ -38,14 +38,14 @@ def convert_resize(model: ir.Model, known: Known, nodes: Collection[str] | None,
     for node in chosen_resizes(model, nodes):
         site = Site(node, opset, known, fresh, "Leave this node out.")
         if (opset >= 11 and used_input(site, SIZES) is not None) == (to == "sizes"):
-            records.append(Change(name_of(node), False, f"Has {to} already."))
+            records.append(Change(name_of(node), False, f"Has {to} already.", "unchanged"))
             continue
         if opset < 11:
             raise TransformError(
                 f"{node.op_type} {node.name!r} has no sizes at opset {opset}. Call to_opset(11) first."
             )
         convert(site, to)
-        records.append(Change(name_of(node), True, f"Takes {to} now."))
+        records.append(Change(name_of(node), True, f"Takes {to} now.", "converted", {"to": to}))
     return Changes(records)
 
 

@@ -46,7 +46,8 @@ def correct_declarations(
         if shape is not None or value not in doubted:
             value.shape = None if shape is None else ir.Shape(shape)
         if value.is_graph_output() and value in outdated and (now := facts.text_of(value)) != was:
-            records.append(Change(name_of(value.producer() or value), True, f"Output {value.name!r} is {now} now."))
+            message, figures = f"Output {value.name!r} is {now} now.", {"tensor": value.name, "old": was, "new": now}
+            records.append(Change(name_of(value.producer() or value), True, message, "output_type", figures))
     return records
 
 

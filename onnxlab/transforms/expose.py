@@ -26,7 +26,7 @@ def expose(catalog: Catalog, known: Known, tensors: str | Tensor | Iterable[str 
 def _expose(graph: ir.Graph, known: Known, value: ir.Value) -> Change:
     owner = name_of(value.producer() or value)
     if value.graph is graph and value.is_graph_output():
-        return Change(owner, False, f"{value.name!r} is an output already.")
+        return Change(owner, False, f"{value.name!r} is an output already.", "unchanged", {"tensor": value.name})
     if is_loose(value):
         raise TransformError(f"Nothing produces {value.name!r}, so it cannot be an output. Mend that with model.edit.")
     what = repr(value.name) + f", from node {owner!r}," * (value.producer() is not None)
@@ -45,4 +45,5 @@ def _expose(graph: ir.Graph, known: Known, value: ir.Value) -> Change:
     if not value.is_graph_input():
         value.type, value.shape = fact.type, None if shape is None else ir.Shape(shape)
     graph.outputs.append(value)
-    return Change(owner, True, f"{value.name!r} is an output now, of type {facts.text_of(fact)}.")
+    message = f"{value.name!r} is an output now, of type {facts.text_of(fact)}."
+    return Change(owner, True, message, "exposed", {"tensor": value.name, "type": facts.text_of(fact)})

@@ -47,8 +47,8 @@ def extract(model: ir.Model, known: Known, nodes: Collection[str]) -> Changes:
     _drop_uncalled_functions(model)
     return Changes(
         [
-            *(Change(name_of(node), False, "Kept.") for node in chosen),
-            *(Change(name_of(node), True, "Cut off.") for node in removed),
+            *(Change(name_of(node), False, "Kept.", "kept") for node in chosen),
+            *(Change(name_of(node), True, "Removed.", "removed") for node in removed),
         ]
     )
 

@@ -28,17 +28,18 @@ def rename(catalog: Catalog, old: str | Node | Tensor, new: str) -> Changes:
     if not isinstance(new, str) or not new or new.encode(errors="replace").decode() != new:
         raise InputError(f"{name!r} cannot be named {new!r}. Give it a text that is not empty.")
     if new == name:
-        return Changes([Change(name, False, "Has that name already.")])
+        return Changes([Change(name, False, "Has that name already.", "unchanged")])
     for kind, thing, taken in (("node", node, catalog.nodes), ("tensor", value, catalog.values)):
         if thing is not None and new in taken:
             raise InputError(f"{name!r} cannot be named {new!r}, as another {kind} is. Rename that one first.")
-    records = []
+    records, names = [], {"old": name, "new": new}
     if node is not None:
         node._node.name = new
-        records.append(Change(new, True, f"Was named {name!r}."))
+        records.append(Change(new, True, f"Was named {name!r}.", "renamed_node", names))
     if value is not None:
         _rename_tensor(catalog, value, new)
-        records.append(Change(name_of(value.producer() or value), True, f"Tensor {name!r} is named {new!r} now."))
+        message = f"Tensor {name!r} is named {new!r} now."
+        records.append(Change(name_of(value.producer() or value), True, message, "renamed_tensor", names))
     return Changes(records)
 
 

@@ -34,16 +34,18 @@ def set_attribute(model: ir.Model, known: Known, node: ir.Node, name: str, value
     if {kind, old and old.type} & {Kind.GRAPH, Kind.GRAPHS}:
         raise InputError(f"{name} of {who} is a subgraph. Change its nodes, or use model.edit.")
     if value is None and old is None:
-        return Changes([Change(name_of(node), False, f"Has no {name} to remove.")])
+        return Changes([Change(name_of(node), False, f"Has no {name} to remove.", "unchanged")])
     if value is None:
         del node.attributes[name]
     else:
         new = _convert(who, name, value, kind, old)
         if old is not None and ir.to_proto(new) == ir.to_proto(old):
-            return Changes([Change(name_of(node), False, f"{name} is {attribute_text(old)} already.")])
+            return Changes([Change(name_of(node), False, f"{name} is {attribute_text(old)} already.", "unchanged")])
         node.attributes[name] = new
-    message = f"{name} was {attribute_text(old)}, and is {attribute_text(node.attributes.get(name))}."
-    return Changes([Change(name_of(node), True, message), *correct_declarations(model, [node], known)])
+    was, now = attribute_text(old), attribute_text(node.attributes.get(name))
+    figures = {"attribute": name, "old": was, "new": now}
+    change = Change(name_of(node), True, f"{name} was {was}, and is {now}.", "attribute", figures)
+    return Changes([change, *correct_declarations(model, [node], known)])
 
 
 def _declared_kinds(model: ir.Model, node: ir.Node) -> Mapping[str, Kind] | None:

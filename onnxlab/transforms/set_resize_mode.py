@@ -43,7 +43,7 @@ def _set(site: Site, mode: str | None, coordinates: str | None) -> Change:
     old = site.get("mode", "nearest"), site.get(COORDINATES, "half_pixel" if site.opset >= 11 else "asymmetric")
     new = mode or old[0], coordinates or old[1]
     if new == old:
-        return Change(name_of(site.node), False, f"Is {old[0]} with {old[1]} already.")
+        return Change(name_of(site.node), False, f"Is {old[0]} with {old[1]} already.", "unchanged")
     for value, since in ((mode, MODES.get(new[0], 1)), (coordinates, CONVENTIONS.get(new[1], 1))):
         if since > site.opset:
             site.refuse(f"cannot use {value} at opset {site.opset}. Call to_opset({since}) first.")
@@ -57,6 +57,5 @@ def _set(site: Site, mode: str | None, coordinates: str | None) -> Change:
         site.pop("antialias")
     if new[0] != "cubic" and not site.get("antialias"):
         site.pop("exclude_outside")
-    return Change(
-        name_of(site.node), True, f"Was {old[0]} with {old[1]}, and is {new[0]} with {new[1]}. Its values change."
-    )
+    message = f"Was {old[0]} with {old[1]}, and is {new[0]} with {new[1]}. Its values change."
+    return Change(name_of(site.node), True, message, "resize_mode", {"old": old, "new": new})

@@ -37,6 +37,7 @@ def test_check_fails_for_an_invalid_model_and_a_name_stays_text(run):
     assert run("check model.onnx")[:2] == (0, "The model is valid.\n")
     status, data, _ = run("check bad.onnx --json")
     assert (status, data["ok"], data["problems"][0]["node"]) == (1, False, "sum")
+    assert data["problems"][0]["kind"] == "mixed_types"
     assert "\\x1b[2J\\nOK" in run("info bad.onnx")[1]
 
 
@@ -44,6 +45,7 @@ def test_cast_keeps_names_globs_and_operators(run, block):
     assert run("cast model.onnx -o out.onnx --keep /Add /attention_norm/* --keep-op Softmax")[0] == 0
     keep = block.model.select(name=["/Add", "/attention_norm/*"]) | block.model.select(op="Softmax")
     assert onnx.load("out.onnx") == block.model.cast("float16", keep=keep).to_proto()
+    assert "with 1 node cast to float16" in run("cast model.onnx -o one.onnx --nodes /Add")[1]
     assert run("cast model.onnx -o io.onnx --cast-io --json")[1]["output"] == "io.onnx"
     assert onnx.load("io.onnx").graph.input[0].type.tensor_type.elem_type == onnx.TensorProto.FLOAT16
 

@@ -67,6 +67,41 @@ def test_an_odd_model_opens_draws_lists_its_problem_and_saves(graph, cause, tmp_
     assert [weight.name for weight in saved.initializer] == [weight.name for weight in proto.graph.initializer]
 
 
+@pytest.mark.parametrize(
+    ("case", "kind", "nodes", "figures"),
+    [
+        ("Where", "unsupported_type", ("n",), {"tensor": "x", "dtype": "float32", "opset": 18}),
+        ("rank-3 Gemm", "shape", ("n",), {}),
+        (
+            "wrong output",
+            "wrong_declaration",
+            ("n",),
+            {"tensor": "y", "declared": "float32[3]", "inferred": "float32[2]"},
+        ),
+        ("Recv", "unknown_operator", ("n",), {"op": "Recv"}),
+        ("unsorted", "unsorted", ("n", "m"), {}),
+        ("cycle", "cycle", ("n", "m"), {}),
+        ("loose end", "missing_tensor", ("n",), {"tensor": "ghost"}),
+        ("attribute", "schema", ("n",), {}),
+        ("too new", "newer_operator", ("n",), {"since": 20, "opset": 18}),
+        ("no import", "missing_domain", ("n",), {"domain": "other"}),
+    ],
+)
+def test_a_problem_has_a_kind_nodes_and_figures(case, kind, nodes, figures):
+    (problem,) = parse(f"g {ODD[case][0]}").check()
+    assert (problem.kind, problem.nodes, problem.figures) == (kind, nodes, figures)
+
+
+def test_a_name_that_reads_like_another_message_hides_no_problem():
+    model = parse("g (float[2] x) => (float[2] y) { [n] y = Softmax (x) }").rename("n", "ONNX has no operator")
+
+    def break_it(graph):
+        graph.nodes[0].attrs["axis"] = 7
+
+    with pytest.raises(ol.TransformError, match="axis"):
+        model.edit(break_it)
+
+
 def test_all_problems_are_listed_also_in_bodies_and_one_causes_no_other():
     model = parse("""g (float[2] x, int32[2] k, bool c) => (float[2] y) {
         [mixed] a = Add (x, k) b = Relu (a) [unknown] d = Broadcast (b) f = local.F (x)
@@ -84,7 +119,7 @@ def test_a_reshape_that_cannot_work_is_found_though_onnx_lets_it_pass():
 def test_a_function_that_calls_itself_is_a_problem():
     model = parse("""g (float[2] x) => (float[2] y) { y = local.F (x) }
         <domain: "local", opset_import: ["local" : 1]> F (u) => (v) { [again] v = local.F (u) }""")
-    assert [(problem.node, "calls itself" in problem.message) for problem in model.check()] == [("again", True)]
+    assert [(problem.node, problem.kind) for problem in model.check()] == [("again", "recursion")]
 
 
 def test_what_only_onnx_s_checker_sees_is_a_problem_too():

@@ -36,7 +36,7 @@ def fma(*types):
 def test_a_rule_types_its_node_and_those_after_it(types, dtype, shape):
     model = fma(*types)
     assert [(model.tensor(name).dtype, model.tensor(name).shape) for name in "yz"] == [(dtype, shape)] * 2
-    assert not [problem for problem in model.check() if "declares no" not in problem.message]
+    assert not [problem for problem in model.check() if problem.kind != "missing_declaration"]
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,7 @@ def test_changes_name_the_input_and_a_weight_goes_with_its_last_reader():
     model = bypassed("[exp] b = Exp (w) [it] a = Add (b, x) y = Neg (a)")
     assert names(model.to_proto().graph.initializer) == []
     assert [change.node for change in model.changes] == ["it", "exp"]
-    assert "'x' is passed on" in model.changes[0].message
+    assert (model.changes[0].kind, model.changes[0].figures) == ("bypassed", {"tensor": "x"})
 
 
 def test_two_outputs_keep_their_names_and_get_their_new_types():

@@ -72,7 +72,9 @@ def test_a_constant_that_does_not_fit_is_clamped_and_reported():
     model = parse("g (float[2] x) => (float[2] y) <float low = {-1e9}> { [mask] y = Add (x, low) }")
     half = model.cast("float16")
     assert half.tensor("low").value == -65504
-    assert any(change.node == "mask" and "65,504" in change.message for change in half.changes)
+    assert any(
+        (change.node, change.kind, change.figures.get("new")) == ("mask", "clamped", -65504) for change in half.changes
+    )
 
 
 @pytest.mark.parametrize("dtype", ["fp16", "int8", "float", None])
@@ -120,7 +122,7 @@ def test_changes_name_the_nodes_that_the_cpu_provider_has_no_kernel_for(dtype):
         return parse(f"g (float[1,1,2,2] x) => (float[1,1,2,2] y) {{ {body} }}", 22).cast(dtype)
 
     ops = ["Transpose (x)", "Add (x, x)", "Erf (x)"]
-    named = [any("kernel for" in change.message for change in model(f"y = {op}").changes) for op in ops]
+    named = [any(change.kind == "no_cpu_kernel" for change in model(f"y = {op}").changes) for op in ops]
     assert named == [not loads(model(f"y = {op}")) for op in ops]
     assert True in named
 

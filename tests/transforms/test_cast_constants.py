@@ -47,7 +47,7 @@ def test_a_constant_is_clamped_on_any_way_to_its_reader(way, number, keep):
     half = model.cast("float16", keep=keep)
     assert_keeps_its_meaning(model, half)
     assert "reader" in half.select(dtype="float16")
-    assert any("Clamped 'c0'" in change.message for change in half.changes)
+    assert any((change.kind, change.figures.get("tensor")) == ("clamped", "c0") for change in half.changes)
 
 
 @given(

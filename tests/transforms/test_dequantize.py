@@ -164,7 +164,7 @@ def test_a_reference_with_other_weights_is_not_trusted():
     other = with_weights("g (float[2,8] x) => (float[2,6] y) { [hidden] y = MatMul (x, w3) }", {"w3": (8, 6)})
     result = twin("dynamic").dequantize("hidden", reference=other)
     assert result.to_proto() == twin("dynamic").dequantize("hidden").to_proto()
-    assert any("stays rounded" in change.message for change in result.changes)
+    assert any(change.kind == "rounded_weight" for change in result.changes)
     with pytest.raises(ol.TransformError, match="shares no output"):
         twin("dynamic").dequantize("hidden", reference=parse("g (float[2] x) => (float[2] z) { z = Relu (x) }"))
     with pytest.raises(ol.InputError, match="Did you mean"):

@@ -15,9 +15,7 @@ def test_a_changed_weight_reaches_the_new_model_only(unet):
         graph.tensors()["head.conv.weight"].values *= 0
 
     edited = unet.model.edit(silence)
-    assert [(c.node, c.message) for c in edited.changes] == [
-        ("/head/conv/Conv", "Reads a weight whose values changed.")
-    ]
+    assert [(c.node, c.kind) for c in edited.changes] == [("/head/conv/Conv", "weight_changed")]
     assert np.ptp(in_runtime(edited, unet.inputs)[0]) == 0 < np.ptp(in_runtime(unet.model, unet.inputs)[0])
     assert np.shares_memory(*(model.tensor("middle.conv1.weight").value for model in (unet.model, edited)))
 

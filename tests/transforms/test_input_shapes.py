@@ -27,7 +27,7 @@ def test_a_resnet_whose_reshape_holds_the_old_batch_takes_another(batch):
     model = ol.load(RESNET)
     changed = model.set_input_shapes({model.inputs[0].name: [batch, 3, 224, 224]})
     assert changed.outputs[0].shape == (batch, 1000)
-    assert any("old size written into it" in change.message for change in changed.changes)
+    assert any(change.kind == "hard_coded_size" for change in changed.changes)
     assert_batches(model, changed)
 
 
@@ -214,7 +214,9 @@ def test_constant_position_ids_follow_the_length(length):
     )
     changed = model.set_input_shapes({"x": [1, length, 2]})
     np.testing.assert_array_equal(in_runtime(changed, {"x": x})[0], 2 * (x + table[1 : 1 + x.shape[1]]))
-    assert any("not with {'L': 12}" in change.message for change in changed.changes) == (length == "L")
+    assert [c.figures["fails"] for c in changed.changes if c.kind == "size_limit"] == (
+        [{"L": 12}] if length == "L" else []
+    )
     with pytest.raises(ol.TransformError, match="Gather"):
         model.set_input_shapes({"x": [1, 8, 2]})
 
@@ -222,7 +224,9 @@ def test_constant_position_ids_follow_the_length(length):
 def test_an_index_that_stays_is_reported():
     model = parse("g (float[1,4] x) => (float[1] y) <int64 i = {0}> { [first] y = Gather <axis = 1> (x, i) }")
     changes = model.set_input_shapes({"x": [2, 8]}).changes
-    assert any((c.node, c.applied) == ("first", False) and "index 0" in c.message for c in changes)
+    assert any(
+        (c.node, c.applied, c.kind) == ("first", False, "fixed_index") and "index 0" in c.message for c in changes
+    )
 
 
 @pytest.mark.parametrize("batch", [5, "N"])

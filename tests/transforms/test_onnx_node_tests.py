@@ -138,7 +138,7 @@ def test_every_one_stays_valid_in_another_type_and_runs_if_it_loads(dtype, tests
         elif not attempt(assert_valid, cast):
             broken.append(name)
         elif attempt(in_runtime, model, feeds) and not attempt(in_runtime, cast, feeds):
-            broken += [name] * (loads(cast) or not any("kernel for" in change.message for change in cast.changes))
+            broken += [name] * (loads(cast) or not any(change.kind == "no_cpu_kernel" for change in cast.changes))
     assert broken == []
 
 

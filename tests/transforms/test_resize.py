@@ -106,7 +106,7 @@ def test_set_resize_mode_gives_what_a_model_written_that_way_gives():
         "5,7", scales="2, 3", attributes='mode = "cubic", coordinate_transformation_mode = "align_corners"'
     )
     assert_same(written, changed, 5, 7)
-    assert "values change" in changed.changes[0].message
+    assert changed.changes[0].kind == "resize_mode"
 
 
 def test_a_mode_that_the_opset_lacks_names_the_way_out():

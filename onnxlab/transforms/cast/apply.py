@@ -13,7 +13,7 @@ from onnxlab.infer.output_type import choose_output_type
 from onnxlab.infer.ties import Use
 from onnxlab.infer.type_text import FLOATS, element, is_tensor
 from onnxlab.transforms.cast.clamps import add_clamps
-from onnxlab.transforms.cast.constants import VALUE_ATTRIBUTES, clamped, convert, describe_clamp, misfits
+from onnxlab.transforms.cast.constants import VALUE_ATTRIBUTES, clamp_record, clamped, convert, misfits
 from onnxlab.transforms.cast.groups import is_bridge, is_indifferent
 from onnxlab.transforms.cast.guards import add_guards
 from onnxlab.transforms.cast.plan import Plan
@@ -70,7 +70,7 @@ class _Rewrite:
 
     def _converted(self, tensor: ir.TensorProtocol, dtype: ir.DataType, name: str, node: ir.Node) -> ir.TensorProtocol:
         for number in {abs(number) > 1: number for number in reversed(misfits(tensor, dtype))}.values():
-            self.records.append(Change(name_of(node), True, f"Clamped {name!r} {describe_clamp(number, dtype)}."))
+            self.records.append(clamp_record(node, name, number, dtype))
         return convert(tensor, dtype)
 
     def retype_nodes(self) -> None:
@@ -136,7 +136,7 @@ class _Rewrite:
         assert bridge.graph is not None
         bridge.graph.remove(bridge, safe=True)
         del self._bridges[bridge]
-        self.records.append(Change(name_of(bridge), True, "Removed: nothing needs this Cast any more."))
+        self.records.append(Change(name_of(bridge), True, "Removed: nothing needs this Cast any more.", "removed"))
 
     def retype_sources(self, *, inputs: bool) -> None:
         """A constant, or with `inputs` an input of the model, takes the new type if all its readers want it."""

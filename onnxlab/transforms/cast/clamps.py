@@ -10,7 +10,7 @@ from onnxlab.graph.builder import scope_metadata
 from onnxlab.graph.names import Namer
 from onnxlab.graph.walk import all_nodes, is_op, name_of
 from onnxlab.infer.schemas import opset_of
-from onnxlab.transforms.cast.constants import describe_clamp
+from onnxlab.transforms.cast.constants import clamp_record
 from onnxlab.transforms.cast.extremes import Extremes
 from onnxlab.transforms.cast.groups import Group
 from onnxlab.transforms.changes import Change
@@ -52,7 +52,7 @@ def add_clamps(
             clamp = _Clamp(cast, dtypes.get(source), opset_of(model.opset_imports), fresh)
             cast.replace_input_with(0, clamp.around(source, [extreme.value for extreme in found], dtype))
             for constant, value in dict(found).items():
-                yield Change(name_of(cast), True, f"Clamped {constant!r} {describe_clamp(value, dtype)}.")
+                yield clamp_record(cast, constant, value, dtype)
 
 
 class _Clamp:

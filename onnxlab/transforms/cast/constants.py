@@ -9,8 +9,10 @@ import onnx_ir as ir
 
 from onnxlab.draw.numbers import amount
 from onnxlab.graph.elements import dtype_name
+from onnxlab.graph.walk import name_of
 from onnxlab.graph.weights import ON_DISK, Array, read_only
 from onnxlab.infer.type_text import FLOATS
+from onnxlab.transforms.changes import Change
 
 VALUE_ATTRIBUTES = {
     "Constant": ("value", "value_float", "value_floats"),
@@ -48,8 +50,10 @@ def clamped(number: float, dtype: ir.DataType) -> float:
     return math.copysign(float(limits.max if abs(number) > 1 else limits.smallest_subnormal), number)
 
 
-def describe_clamp(number: float, dtype: ir.DataType) -> str:
-    return f"from {amount(number)} to {amount(clamped(number, dtype))}, where {dtype_name(dtype)} ends"
+def clamp_record(node: ir.Node, constant: str, number: float, dtype: ir.DataType) -> Change:
+    limit, name = clamped(number, dtype), dtype_name(dtype)
+    message = f"Clamped {constant!r} from {amount(number)} to {amount(limit)}, where {name} ends."
+    return Change(name_of(node), True, message, "clamped", {"tensor": constant, "old": number, "new": limit})
 
 
 def convert(tensor: ir.TensorProtocol, dtype: ir.DataType) -> ir.TensorProtocol:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import onnx_ir as ir
 
@@ -17,6 +18,13 @@ from onnxlab.runtime.signatures import signature as find_signature
 from onnxlab.transforms.cast.targets import Targets
 
 
+class Obstacle(NamedTuple):
+    """Why a group cannot take the new type. `kind` becomes that of the change."""
+
+    kind: str
+    text: str
+
+
 @dataclass(eq=False)
 class Group:
     """The uses and the values of one type variable of one node."""
@@ -25,8 +33,7 @@ class Group:
     dtype: ir.DataType
     reads: list[Use] = field(default_factory=list)
     writes: list[ir.Value] = field(default_factory=list)
-    obstacle: str | None = None
-    """Why the group cannot take the new type."""
+    obstacle: Obstacle | None = None
     chooser: Signature | None = None
     """The node's signature, if an attribute decides this type."""
     is_tie: bool = False
@@ -92,7 +99,6 @@ class _Finder:
         if is_op(node, "Constant") or is_bridge(node, self._types):
             return []
         signature = node_signature(node, opsets, find_signature)
-        lacks = f"{node.op_type} takes no {dtype_name(self._dtype)} at opset {opset_of(opsets, node.domain)}"
         if (ties := control_ties(node)) is not None:
             groups = list(self.of_ties(node, ties))
             for group in groups:
@@ -101,7 +107,7 @@ class _Finder:
                 ends = [(signature.outputs[0], value) for value in outer] if signature else []
                 ends += [(parameter_at(signature.inputs, use.position), use.value) for use in fed] if signature else []
                 if signature and not all(self._allows(signature, *end) for end in ends):
-                    group.obstacle = lacks
+                    group.obstacle = self._unsupported(node, opsets)
             return groups
 
         found: dict[object, Group] = {}
@@ -119,12 +125,17 @@ class _Finder:
             else:
                 group.writes.append(value)
             if signature and not self._allows(signature, parameter, value):
-                group.obstacle = lacks
+                group.obstacle = self._unsupported(node, opsets)
             if parameter.variable == chosen:
                 group.chooser = signature
                 if not group.obstacle and not self._can_be_made(node, opsets, parameter, value):
-                    group.obstacle = f"ONNX Runtime's CPU provider cannot make float16 with {node.op_type}"
+                    text = f"ONNX Runtime's CPU provider cannot make float16 with {node.op_type}"
+                    group.obstacle = Obstacle("fails_on_cpu", text)
         return self._constrain(node, signature, list(found.values()))
+
+    def _unsupported(self, node: ir.Node, opsets: Mapping[str, int]) -> Obstacle:
+        text = f"{node.op_type} takes no {dtype_name(self._dtype)} at opset {opset_of(opsets, node.domain)}"
+        return Obstacle("unsupported_type", text)
 
     def _allows(self, signature: Signature, parameter: Parameter, value: ir.Value) -> bool:
         return with_element(self._types[value], self._dtype) in signature.allowed(parameter.variable)
@@ -143,16 +154,19 @@ class _Finder:
             groups = [_merge(groups)]  # A sequence and its elements have variables of their own, and one type.
         obstacle = _node_obstacle(node, signature, self._types) if groups else None
         if fails_when_run(node, self._dtype):
-            obstacle = (
-                f"ONNX Runtime's CPU provider loads this {node.op_type} in {dtype_name(self._dtype)}, and cannot run it"
-            )
+            text = f"ONNX Runtime's CPU provider cannot run this {node.op_type} in {dtype_name(self._dtype)}"
+            obstacle = Obstacle("fails_on_cpu", text)
         # An output may have a variable of its own, and yet take its type from an input or from a fixed default.
         follows = [group for group in groups if not group.reads and not group.chooser]
         for group in follows:
             if "stash_type" in (signature.attributes if signature else ()):
-                group.obstacle = "its statistics have the type that stash_type names"
+                group.obstacle = Obstacle("fixed_type", "its statistics have the type that stash_type names")
             else:
-                obstacle = obstacle or group.obstacle or "its schema does not say what decides its output's type"
+                obstacle = (
+                    obstacle
+                    or group.obstacle
+                    or Obstacle("unknown_type", "its schema does not say what decides its output's type")
+                )
         for group in groups:
             group.obstacle = obstacle or group.obstacle
         return groups
@@ -169,23 +183,25 @@ def _merge(groups: list[Group]) -> Group:
     )
 
 
-def _node_obstacle(node: ir.Node, signature: Signature | None, types: ValueTypes) -> str | None:
+def _node_obstacle(node: ir.Node, signature: Signature | None, types: ValueTypes) -> Obstacle | None:
     if signature is None:
-        return f"no schema says which types {node.op_type} takes"
+        return Obstacle("unknown_type", f"no schema says which types {node.op_type} takes")
     if is_op(node, "BitCast"):
-        return "it reads the bits of its input"
+        return Obstacle("fixed_type", "it reads the bits of its input")
     if any(bodies(node)):
-        return f"nothing says how the types of {node.op_type} reach its subgraph"
+        return Obstacle("unknown_type", f"nothing says how the types of {node.op_type} reach its subgraph")
     if any(value.name and value not in types for value in node.outputs):
-        return "the type of its output is unknown"
+        return Obstacle("unknown_type", "the type of its output is unknown")
     if any(a.is_ref() and a.name in (*TYPE_ATTRIBUTES, "value") for a in node.attributes.values()):
-        return "its type is an attribute of the function's call"
+        return Obstacle("call_attribute", "its type is an attribute of the function's call")
     tensors = [a.value for a in node.attributes.values() if a.type is ir.AttributeType.TENSOR and not a.is_ref()]
     if not is_op(node, "ConstantOfShape") and any(tensor.dtype in FLOATS for tensor in tensors):
-        return "its attributes hold tensors whose type must match"
+        return Obstacle("fixed_type", "its attributes hold tensors whose type must match")
     for value in node.inputs:
         source = None if value is None else value.producer()
         is_supplied = source and is_op(source, "Constant") and any(a.is_ref() for a in source.attributes.values())
         if source and is_supplied and element(types.get(source.outputs[0])) in FLOATS:
-            return "it reads a constant that the function's call supplies, and that may not fit"
+            return Obstacle(
+                "call_attribute", "it reads a constant that the function's call supplies, and that may not fit"
+            )
     return None

@@ -55,7 +55,7 @@ def _guard(node: ir.Node, fresh: Namer, danger: str) -> Change:
     node.append(guard)
     for reader, index in uses:
         reader.replace_input_with(index, guard.outputs[0])
-    return Change(name, True, f"Added, or ONNX Runtime would {danger}.")
+    return Change(name, True, f"Added, or ONNX Runtime would {danger}.", "guard", nodes=(name_of(node),))
 
 
 def _half_fused(model: ir.Model, dtypes: Mapping[ir.Value, ir.DataType]) -> list[ir.Node]:

@@ -22,8 +22,5 @@ def missing_kernels(model: ir.Model, nodes: Iterable[ir.Node], dtype: ir.DataTyp
         if kind not in verdicts:
             verdicts[kind] = lacks_cpu_kernel(node, types, model.opset_imports)
         if verdicts[kind]:
-            yield Change(
-                name_of(node),
-                True,
-                f"ONNX Runtime's CPU provider has no {dtype_name(dtype)} kernel for {node.op_type}.",
-            )
+            message = f"ONNX Runtime's CPU provider has no {dtype_name(dtype)} kernel for {node.op_type}."
+            yield Change(name_of(node), True, message, "no_cpu_kernel", {"op": node.op_type})

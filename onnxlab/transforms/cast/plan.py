@@ -12,9 +12,11 @@ from onnxlab.infer.ties import Use
 from onnxlab.infer.type_text import LOW, is_tensor
 from onnxlab.transforms.cast.exact import exact_groups
 from onnxlab.transforms.cast.extremes import Extremes
-from onnxlab.transforms.cast.groups import Group, find_groups, is_indifferent
+from onnxlab.transforms.cast.groups import Group, Obstacle, find_groups, is_indifferent
 from onnxlab.transforms.cast.targets import Targets
 from onnxlab.transforms.changes import Change
+
+_EXACT = Obstacle("exact", "it computes sizes, scales or indices, which must stay exact")
 
 
 @dataclass(frozen=True)
@@ -32,23 +34,24 @@ class Plan:
                 by_node.setdefault(group.node, []).append(group)
         calls = {calls[0]: calls for calls in self.targets.callers.values()}
         for node, groups in by_node.items():
-            stays = f"Stays {dtype_name(groups[0].dtype)}"
+            old, new = dtype_name(groups[0].dtype), dtype_name(self.dtype)
             if not self.converted.isdisjoint(groups):
-                applied, message = True, f"Computes in {dtype_name(self.dtype)}."
+                kind, message = "cast", f"Computes in {new}."
             elif node in self.targets.kept:
-                applied, message = False, f"{stays}: it is kept."
-            elif node in self.targets.chosen:
-                applied, message = False, f"{stays}: {groups[0].obstacle}."
+                kind, message = "kept", f"Stays {old}: it is kept."
+            elif node in self.targets.chosen and (obstacle := groups[0].obstacle):
+                kind, message = obstacle.kind, f"Stays {old}: {obstacle.text}."
             else:
                 continue
-            yield from (Change(name_of(same), applied, message) for same in calls.get(node, [node]))
+            for same in calls.get(node, [node]):
+                yield Change(name_of(same), kind == "cast", message, kind, {"old": old, "new": new})
 
 
 def make_plan(model: ir.Model, types: ValueTypes, dtype: ir.DataType, targets: Targets) -> Plan:
     groups = find_groups(model, types, dtype, targets)
     for group in exact_groups(model, groups, types, dtype):
         if not (dtype is ir.DataType.FLOAT and (group.dtype in LOW or not group.writes)):
-            group.obstacle = group.obstacle or "it computes sizes, scales or indices, which must stay exact"
+            group.obstacle = group.obstacle or _EXACT
     _hold_comparisons(model, groups, dtype)
     _hold_partners(groups)
     converted = {g for g in groups if g.node in targets.chosen and g.dtype != dtype and not g.obstacle}
@@ -66,7 +69,7 @@ def _hold_comparisons(model: ir.Model, groups: list[Group], dtype: ir.DataType) 
         if values := [use.value for use in comparison.reads if extremes.of(use.value)]:
             reason = f"{extremes.of(values[0])[0].constant!r} does not fit {dtype_name(dtype)}, and is compared"
             for group in (comparison, *(writers[value] for value in extremes.carriers(values) if value in writers)):
-                group.obstacle = group.obstacle or reason
+                group.obstacle = group.obstacle or Obstacle("compared_constant", reason)
 
 
 def _hold_partners(groups: list[Group]) -> None:
@@ -106,5 +109,6 @@ def _hold_sequences(groups: list[Group], converted: set[Group], types: ValueType
         if not is_free(value := pending.pop()):
             for group in converted.intersection(touching[value]):
                 converted.remove(group)
-                group.obstacle = f"the sequence or optional {value.name!r} must keep its type elsewhere"
+                reason = f"the sequence or optional {value.name!r} must keep its type elsewhere"
+                group.obstacle = Obstacle("sequence", reason)
                 pending += containers[group]

@@ -35,25 +35,30 @@ def dequantize(model: ir.Model, nodes: Collection[str], reference: ir.Model | No
         Pairs({node for node in quantized - chosen if needs_pairs(node)}, weights, twins, fresh, opset),
     )
 
-    outcomes: dict[ir.Node, tuple[bool, str]] = {}
+    outcomes: dict[ir.Node, tuple[bool, str, str]] = {}
     floats: dict[ir.Node, ir.Node] = {}
     for node in (node for node in order if node in chosen and node in quantized):
         try:
             floats[node] = spelling.in_float(node)
         except UnknownFormError as error:
-            outcomes[node] = False, f"Stays quantized: {error}."
+            outcomes[node] = False, f"Stays quantized: {error}.", "unknown_form"
     for node in (node for node in order if node in chosen and (is_quantize(node) or is_dequantize(node))):
-        outcomes[node] = (True, "Removed.") if pairs.remove(node) else (False, "Stays: it gives or takes integers.")
+        if pairs.remove(node):
+            outcomes[node] = True, "Removed.", "removed"
+        else:
+            outcomes[node] = False, "Stays: it gives or takes integers.", "integer_interface"
     for node, twin in floats.items():
         pairs.free(twin, spelled=twin is not node)
     for node, twin in floats.items():
         if twin is not node or twin in pairs.freed:
-            outcomes[node] = True, "Computes in float."
+            outcomes[node] = True, "Computes in float.", "dequantized"
         else:
-            outcomes[node] = False, "Stays: the nodes beside it still need its tensors quantized. Add them too."
+            outcomes[node] = False, "Stays: its neighbours need its tensors quantized. Add them too.", "shared_pair"
     records = [Change(name_of(node), *outcomes[node]) for node in order if node in outcomes]
     records += [
-        Change(name, False, "It is not quantized.") for name, found in meant.items() if not outcomes.keys() & found
+        Change(name, False, "It is not quantized.", "unchanged")
+        for name, found in meant.items()
+        if not outcomes.keys() & found
     ]
     remove_unread([*pairs.skipped, *spelling.made, *weights.made.values()])
     return Changes([*records, *weights.records, *pairs.records])

@@ -127,7 +127,8 @@ class Pairs:
             if like.outputs[0].name == value.name:
                 swap_names(value, result)
         reason = "the reference has it" if like else "the integers' range ended there"
-        self.records.append(Change(name_of(added), True, f"Added, as {reason}. The quantizer had folded it in."))
+        message, figures = f"Added, as {reason}. The quantizer had folded it in.", {"min": low, "max": high}
+        self.records.append(Change(name_of(added), True, message, "restored_activation", figures, (name_of(layer),)))
         return result
 
 

@@ -78,7 +78,9 @@ class Weights:
         values = self._original(weight, reader)
         if values is None and self._reference is not None:
             message = f"Its weight {weight.source.name!r} stays rounded: the reference has none that it came from."
-            self.records.append(Change(name_of(reader), False, message))
+            self.records.append(
+                Change(name_of(reader), False, message, "rounded_weight", {"tensor": weight.source.name})
+            )
         tensor = ir.Tensor(read_only((weight.values() if values is None else values).view()))
         if reader.graph is not self._model.graph:
             return Builder(reader, self._fresh).op("Constant", value=tensor)

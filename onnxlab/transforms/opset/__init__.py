@@ -43,7 +43,7 @@ def to_opset(model: ir.Model, known: Known, target: int, analyse: Callable[[ir.M
         raise TransformError(f"The model has opset {source}, and onnxlab knows those up to {NEWEST}. Upgrade onnxlab.")
     before = {name_of(node): _form(node) for node in all_nodes(model) if not node.domain}
     if source == target:
-        return Changes(Change(name, False, f"Has opset {target} already.") for name in before)
+        return Changes(Change(name, False, f"Has opset {target} already.", "unchanged") for name in before)
     leave_ir3(model)
     records: list[Change] = []
     while model.functions:
@@ -62,12 +62,13 @@ def to_opset(model: ir.Model, known: Known, target: int, analyse: Callable[[ir.M
     dtypes = {value: dtype for value, type_ in infer_types(model, signature).items() if (dtype := element(type_))}
     guards = list(add_guards(model, dtypes, Namer.of(model)))
     after = {name_of(node): _form(node) for node in all_nodes(model)}
-    verdicts = {
-        name: "Means the same in" if after.get(name) == form else "Rewritten for" for name, form in before.items()
-    }
-    return Changes(
-        [*(Change(name, True, f"{verdict} opset {target}.") for name, verdict in verdicts.items()), *records, *guards]
+    verdicts = (
+        Change(name, True, f"Means the same in opset {target}.", "same_in_opset", {"opset": target})
+        if after.get(name) == form
+        else Change(name, True, f"Rewritten for opset {target}.", "rewritten", {"opset": target})
+        for name, form in before.items()
     )
+    return Changes([*verdicts, *records, *guards])
 
 
 class _Conversion:

@@ -17,7 +17,7 @@ def specialize(model: ir.Model, node: str) -> list[Change]:
     calls = [call for call in all_nodes(model) if call.op_identifier() == function.identifier()]
     if not calls:
         del model.functions[function.identifier()]
-        return [Change(node, True, f"Removed with function {function.name!r}, which nothing calls.")]
+        return [Change(node, True, f"Removed with function {function.name!r}, which nothing calls.", "removed")]
     if (handing_on := next(filter(_has_reference, calls), None)) is not None:
         return specialize(model, name_of(handing_on))
     has_references = any(map(_has_reference, function.all_nodes()))
@@ -31,7 +31,10 @@ def specialize(model: ir.Model, node: str) -> list[Change]:
     for own, group in zip(functions, groups.values(), strict=True):
         _bind(own, group)
     message = "Calls function {!r}, which was rewritten for the attributes and inputs of this call."
-    return [Change(name_of(call), True, message.format(call.op_type)) for call in calls]
+    return [
+        Change(name_of(call), True, message.format(call.op_type), "specialized", {"function": call.op_type})
+        for call in calls
+    ]
 
 
 def _has_reference(node: ir.Node) -> bool:

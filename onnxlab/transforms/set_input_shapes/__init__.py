@@ -31,10 +31,7 @@ def set_input_shapes(model: ir.Model, shapes: Mapping[str, Iterable[Any] | str],
     old = {value: plain_shape(value.shape) for value in wanted}
     results = {value: plain_shape(value.shape) for value in model.graph.outputs}
     forget_shapes(model)
-    records = [
-        Change(name_of(v), new != old[v], f"The input is {shape_text(new)} {'already' if new == old[v] else 'now'}.")
-        for v, new in wanted.items()
-    ]
+    records = [_shape_change("input", v, old[v], new) for v, new in wanted.items()]
     larger, smaller = ({v: _tried(old[v], new, resize) for v, new in wanted.items()} for resize in (_more, _less))
     frozen, problem = _infer(model, old, wanted, larger)
     # A table of positions ends somewhere, and the model may have been exported at that very length.
@@ -57,7 +54,12 @@ def _infer(
     exported = {value: _fact(value, _as_exported(old[value], new)) for value, new in wanted.items()}
     before = Analysis.of(model, signature, exported, frozen.remember)
     after = Analysis.of(model, signature, {value: _fact(value, shape) for value, shape in tried.items()}, frozen.see)
-    return frozen, next((problem_at(*item) for item in after.problems.items() if item[0] not in before.problems), None)
+    new = (
+        problem_at(node, cause.text, cause.kind)
+        for node, cause in after.problems.items()
+        if node not in before.problems
+    )
+    return frozen, next(new, None)
 
 
 def _declare_outputs(model: ir.Model, old: _Shapes) -> Iterator[Change]:
@@ -66,8 +68,13 @@ def _declare_outputs(model: ir.Model, old: _Shapes) -> Iterator[Change]:
         found = facts.shape_of(after.facts[value])
         if found is not None or was is not None:
             value.shape = ir.Shape([None] * len(was or ()) if found is None else found)
-        message = f"The output is {shape_text(found) or 'of unknown shape'}{', as before' if found == was else ' now'}."
-        yield Change(name_of(value.producer() or value), found != was, message)
+        yield _shape_change("output", value, was, found)
+
+
+def _shape_change(role: str, value: ir.Value, old: Shape | None, new: Shape | None) -> Change:
+    message = f"The {role} is {shape_text(new) or 'of unknown shape'}{', as before' if new == old else ' now'}."
+    figures = {"tensor": value.name, "old": old, "new": new}
+    return Change(name_of(value.producer() or value), new != old, message, f"{role}_shape", figures)
 
 
 def _run(model: ir.Model, original: ir.Model, trials: list[dict[ir.Value, Shape]]) -> Iterator[Change]:
@@ -84,13 +91,14 @@ def _run(model: ir.Model, original: ir.Model, trials: list[dict[ir.Value, Shape]
         if (failure := failure_of(model, larger)) is None:
             return
         if smaller != larger and failure_of(model, smaller) is None:
-            yield Change(failure.node, False, f"The model runs with {smaller}, and not with {larger}. {failure}")
+            message = f"The model runs with {smaller}, and not with {larger}. {failure}"
+            yield Change(failure.node, False, message, "size_limit", {"runs": smaller, "fails": larger})
         elif failure_of(original) is None:
             raise TransformError(f"{failure} It does not suit the new shapes. {REMEDY}")
         else:
-            yield Change("", False, "No run checked the result, since generated inputs did not suit the model before.")
+            yield Change("", False, "The result was not checked: the model did not run before either.", "not_run")
     except TooLargeError as error:
-        yield Change("", False, str(error))
+        yield Change("", False, str(error), "not_run")
 
 
 def _wanted(model: ir.Model, shapes: Mapping[str, Iterable[Any] | str]) -> dict[ir.Value, Shape]:

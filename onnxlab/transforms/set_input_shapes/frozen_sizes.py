@@ -51,4 +51,7 @@ class FrozenSizes:
         for fix in fixes.values():
             if fix.apply is not None:
                 fix.apply()
-        return [Change(name, fix.apply is not None, fix.outcome) for name, fix in fixes.items()]
+        return [
+            Change(name, bool(fix.apply), fix.outcome, "hard_coded_size" if fix.apply else "fixed_index")
+            for name, fix in fixes.items()
+        ]
