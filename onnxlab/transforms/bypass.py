@@ -6,15 +6,15 @@ from dataclasses import replace
 import onnx_ir as ir
 
 from onnxlab.errors import TransformError
-from onnxlab.graph.builder import Builder, swap_names
 from onnxlab.graph.names import Namer
 from onnxlab.graph.order import is_loose
+from onnxlab.graph.rewrite import Builder, can_be_output, remove_node, remove_unread, replace_value
 from onnxlab.graph.walk import is_op, name_of, read_values
 from onnxlab.infer import facts
 from onnxlab.infer.facts import Fact
 from onnxlab.transforms.changes import Change, Changes
 from onnxlab.transforms.declarations import correct_declarations
-from onnxlab.transforms.prune import called_functions, remove_node, remove_unread
+from onnxlab.transforms.prune import called_functions
 from onnxlab.transforms.site import Known
 
 
@@ -29,8 +29,7 @@ def bypass(model: ir.Model, known: Known, roles: Mapping[str, str], node: ir.Nod
             )
     if (source := _data_input(node, known, roles)) is None:
         raise TransformError(f"{who} cannot be bypassed: it has nothing to pass on. Use model.edit.")
-    is_pinned = source.producer() is None or source.is_graph_output() or source.graph is not node.graph
-    needs_link = is_pinned and node.outputs[0].is_graph_output()
+    needs_link = node.outputs[0].is_graph_output() and not can_be_output(source, node.graph)
     if needs_link and is_op(node, "Identity"):
         raise TransformError(
             f"{who} cannot be bypassed: it gives {source.name!r} the output's name, and both names must stay."
@@ -40,7 +39,7 @@ def bypass(model: ir.Model, known: Known, roles: Mapping[str, str], node: ir.Nod
     read, called = read_values(node), called_functions(model, model.graph)
     # Through an Identity, the node's result gets its new type like any other tensor.
     link = Builder(node, Namer.of(model)).op("Identity", source)
-    _hand_over(node.outputs[0], link)
+    replace_value(node.outputs[0], link)
     remove_node(node)
     records += [Change(name_of(n), True, "Removed, as nothing reads it.", "removed") for n in remove_unread(read)]
     for key in called - called_functions(model, model.graph):
@@ -55,7 +54,7 @@ def bypass(model: ir.Model, known: Known, roles: Mapping[str, str], node: ir.Nod
     if link.is_graph_output():
         message = f"Its result {source.name!r} is the output {link.name!r} now."
         records.append(Change(writer, True, message, "renamed_tensor", {"old": source.name, "new": link.name}))
-        _hand_over(link, source)
+        replace_value(link, source)
     link.replace_all_uses_with(source)
     remove_node(identity)
     return Changes(
@@ -77,10 +76,3 @@ def _data_input(node: ir.Node, known: Known, roles: Mapping[str, str]) -> ir.Val
 
     usable = [v for v in node.inputs if v is not None and v.producer() is not node and not is_loose(v)]
     return min(usable, key=rank) if usable and node.outputs and node.outputs[0].name else None
-
-
-def _hand_over(old: ir.Value, new: ir.Value) -> None:
-    """`new` takes the place, the name and the declaration of `old`."""
-    old.replace_all_uses_with(new, replace_graph_outputs=True)
-    new.type, new.shape = old.type, old.shape
-    swap_names(old, new)

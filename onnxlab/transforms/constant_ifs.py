@@ -2,13 +2,12 @@
 
 import onnx_ir as ir
 
-from onnxlab.graph.builder import Builder, swap_names
 from onnxlab.graph.names import Namer
+from onnxlab.graph.rewrite import Builder, move_nodes, remove_node, replace_value
 from onnxlab.graph.walk import all_nodes, bodies, is_op, name_of
 from onnxlab.infer.facts import Fact
 from onnxlab.infer.folding import fold
 from onnxlab.infer.schemas import opset_of
-from onnxlab.transforms.prune import remove_node
 from onnxlab.transforms.site import Known
 
 
@@ -34,16 +33,10 @@ def _inline(node: ir.Node, branch: ir.Graph, fresh: Namer, *, in_function: bool)
         constant = build.op("Constant", value=weight.const_value) if in_function else None  # It has no initializers.
         if constant is not None:
             weight.replace_all_uses_with(constant, replace_graph_outputs=True)
-    results, nodes, weights = list(branch.outputs), list(branch), list(branch.initializers.values())
-    branch.outputs.clear()
+    weights, results = list(branch.initializers.values()), move_nodes(branch, node)
     branch.initializers.clear()
-    branch.remove(nodes)
-    graph.insert_before(node, nodes)
     for weight in () if in_function else weights:
         graph.register_initializer(weight)
     for old, result in zip(node.outputs, results, strict=True):
-        new = build.op("Identity", result)
-        new.type, new.shape = old.type, old.shape
-        old.replace_all_uses_with(new, replace_graph_outputs=True)
-        swap_names(old, new)
+        replace_value(old, build.op("Identity", result))
     remove_node(node)

@@ -3,11 +3,12 @@
 onnx-ir's passes for this take any operator to be free of effects, and merge nodes that omit different outputs.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 import onnx_ir as ir
 
-from onnxlab.graph.walk import RANDOM_OPS, all_graphs, bodies, is_op, name_of, read_values
+from onnxlab.graph.rewrite import is_used, remove_node
+from onnxlab.graph.walk import RANDOM_OPS, all_graphs, bodies, is_op, name_of
 from onnxlab.infer.schemas import opset_of
 from onnxlab.runtime.signatures import signature
 
@@ -32,36 +33,12 @@ def remove_unused(model: ir.Model) -> None:
     """An operator that is not known stays, since it may send or write something."""
     for graph in reversed(list(all_graphs(model))):
         for node in reversed(list(graph)):
-            if not any(value.uses() or value.is_graph_output() for value in node.outputs) and _is_known(node, model):
+            if not is_used(node) and _is_known(node, model):
                 remove_node(node)
     for graph in all_graphs(model):
         for weight in list(graph.initializers.values()):
             if not (weight.uses() or weight.is_graph_input() or weight.is_graph_output()):
                 del graph.initializers[name_of(weight)]
-
-
-def remove_unread(values: Iterable[ir.Value | None]) -> list[ir.Node]:
-    """Remove what computes `values`, as far as nothing else reads it. Gives the nodes that went."""
-    removed, pending = [], list(values)
-    while pending:
-        value = pending.pop()
-        if value is None or value.graph is None or value.uses() or value.is_graph_output() or value.is_graph_input():
-            continue
-        if (producer := value.producer()) is None:
-            del value.graph.initializers[name_of(value)]
-        elif not any(output.uses() or output.is_graph_output() for output in producer.outputs):
-            pending += read_values(producer)
-            remove_node(producer)
-            removed.append(producer)
-    return removed
-
-
-def remove_node(node: ir.Node) -> None:
-    assert node.graph is not None
-    for inner in (inner for _, body in bodies(node) for inner in ir.traversal.RecursiveGraphIterator(body)):
-        for index in range(len(inner.inputs)):
-            inner.replace_input_with(index, None)
-    node.graph.remove(node, safe=True)
 
 
 def called_functions(model: ir.Model, nodes: Collection[ir.Node]) -> set[ir.OperatorIdentifier]:

@@ -6,15 +6,14 @@ from typing import Any, NoReturn
 import onnx_ir as ir
 
 from onnxlab.errors import TransformError
-from onnxlab.graph.builder import Builder, swap_names
 from onnxlab.graph.elements import Shape
 from onnxlab.graph.names import Namer
+from onnxlab.graph.rewrite import Builder, remove_unread, replace_output
 from onnxlab.graph.walk import constant_of, name_of
 from onnxlab.graph.weights import Array
 from onnxlab.infer import facts
 from onnxlab.infer.facts import Fact
 from onnxlab.infer.folding import fold
-from onnxlab.transforms.prune import remove_unread
 
 Known = Mapping[str, Fact]
 """By the tensors' names, which a working copy shares with the model that was analysed."""
@@ -81,14 +80,6 @@ class Site:
 
     def follow(self, op: str, *inputs: ir.Value, **attributes: Any) -> None:
         """Pass the node's result through a new node, which takes over its name and its readers."""
-        result, uses = self.node.outputs[0], self.node.outputs[0].uses()
-        later = self.build.op(op, result, *inputs, **attributes)
-        added, graph = later.producer(), self.node.graph
-        assert added is not None and graph is not None
-        self.node.append(added)
-        for reader, index in uses:
-            reader.replace_input_with(index, later)
-        if result.is_graph_output():
-            graph.outputs[:] = [later if output is result else output for output in graph.outputs]
-        later.type, later.shape, result.type, result.shape = result.type, result.shape, None, None
-        swap_names(result, later)
+        result = self.node.outputs[0]
+        replace_output(result, self.build.after(op, result, *inputs, **attributes).outputs[0])
+        result.type = result.shape = None

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import onnx_ir as ir
 
-from onnxlab.graph.builder import insert_after_source, scope_metadata, swap_names
 from onnxlab.graph.elements import dtype_name
 from onnxlab.graph.names import Namer
+from onnxlab.graph.rewrite import can_be_output, insert_after_source, is_used, remove_node, scope_metadata, swap_names
 from onnxlab.graph.walk import all_graphs, constant_of, defined_values, is_op, name_of
 from onnxlab.infer.output_type import choose_output_type
 from onnxlab.infer.ties import Use
@@ -53,7 +53,7 @@ class _Rewrite:
         self._changed = {use for group in plan.converted for use in group.reads if use in self._wanted}
         self._wanted.update(dict.fromkeys(self._changed, plan.dtype))
         nodes = (node for graph in self._graphs for node in graph if node not in plan.targets.kept)
-        self._bridges = dict.fromkeys(node for node in nodes if is_bridge(node, plan.types) and _is_read(node))
+        self._bridges = dict.fromkeys(node for node in nodes if is_bridge(node, plan.types) and is_used(node))
 
     def _float_uses(self) -> Iterator[Use]:
         for graph in self._graphs:
@@ -109,7 +109,7 @@ class _Rewrite:
         """What `use` reads, before any bridges. An output must still come from a node of its graph, and be one."""
         value = use.value
         while (bridge := value.producer()) in self._bridges and bridge and (source := bridge.inputs[0]) is not None:
-            if isinstance(use.owner, ir.Graph) and not _can_be_output(source, use.owner):
+            if isinstance(use.owner, ir.Graph) and not can_be_output(source, use.owner):
                 break
             value = source
         return value
@@ -129,12 +129,11 @@ class _Rewrite:
             if use in self._changed:
                 self._read(use, self._origin(use))
         for bridge in reversed(list(self._bridges)):
-            if not _is_read(bridge):
+            if not is_used(bridge):
                 self._remove(bridge)
 
     def _remove(self, bridge: ir.Node) -> None:
-        assert bridge.graph is not None
-        bridge.graph.remove(bridge, safe=True)
+        remove_node(bridge)
         del self._bridges[bridge]
         self.records.append(Change(name_of(bridge), True, "Removed: nothing needs this Cast any more.", "removed"))
 
@@ -173,7 +172,7 @@ class _Rewrite:
             source, result, graph = bridge.inputs[0], bridge.outputs[0], bridge.graph
             assert source is not None and graph is not None
             if self.dtypes[source] == self.dtypes[result] and (
-                not result.is_graph_output() or _can_be_output(source, graph)
+                not result.is_graph_output() or can_be_output(source, graph)
             ):
                 for index in [i for i, output in enumerate(graph.outputs) if output is result]:
                     self._read(Use(graph, index), source)
@@ -223,11 +222,3 @@ def _with_element(type_: ir.TypeProtocol, dtype: ir.DataType) -> ir.TypeProtocol
     copied = copy.deepcopy(type_)
     copied.dtype = dtype
     return copied
-
-
-def _is_read(node: ir.Node) -> bool:
-    return bool(node.outputs[0].uses()) or node.outputs[0].is_graph_output()
-
-
-def _can_be_output(value: ir.Value, graph: ir.Graph) -> bool:
-    return value.producer() is not None and value.graph is graph and not value.is_graph_output()

@@ -1,20 +1,18 @@
 """Clamp a constant that reaches a narrowing Cast inside another tensor, where it cannot be converted beforehand."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
 
 import ml_dtypes
 import onnx_ir as ir
 
-from onnxlab.graph.builder import scope_metadata
 from onnxlab.graph.names import Namer
+from onnxlab.graph.rewrite import Builder, remove_unread
 from onnxlab.graph.walk import all_nodes, is_op, name_of
 from onnxlab.infer.schemas import opset_of
 from onnxlab.transforms.cast.constants import clamp_record
 from onnxlab.transforms.cast.extremes import Extremes
 from onnxlab.transforms.cast.groups import Group
 from onnxlab.transforms.changes import Change
-from onnxlab.transforms.prune import remove_unread
 
 _MARK = "_clamp_guard_"
 
@@ -59,7 +57,7 @@ class _Clamp:
     """Makes the nodes before one Cast. The first input of each leads back to the tensor that is clamped."""
 
     def __init__(self, cast: ir.Node, dtype: ir.DataType | None, opset: int, fresh: Namer) -> None:
-        self._cast, self._opset, self._fresh = cast, opset, fresh
+        self._op, self._opset = Builder(cast, fresh, _MARK).op, opset
         self._dtype = ir.DataType.DOUBLE if dtype is ir.DataType.DOUBLE else ir.DataType.FLOAT
         self._needs_cast = dtype is not self._dtype
 
@@ -90,10 +88,3 @@ class _Clamp:
 
     def _constant(self, number: float) -> ir.Value:
         return self._op("Constant", value=ir.tensor(number, self._dtype))
-
-    def _op(self, op: str, *inputs: ir.Value, **attributes: Any) -> ir.Value:
-        name = self._fresh(f"{name_of(self._cast)}{_MARK}{op}")
-        node = ir.node(op, inputs, attributes, name=name, metadata_props=scope_metadata(self._cast))
-        node.outputs[0].name = self._fresh(f"{name}_output")
-        self._cast.prepend(node)
-        return node.outputs[0]

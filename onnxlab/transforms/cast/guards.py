@@ -15,9 +15,9 @@ from collections.abc import Iterator, Mapping
 import onnx
 import onnx_ir as ir
 
-from onnxlab.graph.builder import scope_metadata
 from onnxlab.graph.names import Namer, proto_bodies
 from onnxlab.graph.proto import to_proto
+from onnxlab.graph.rewrite import Builder, remove_node
 from onnxlab.graph.shelf import Shelf
 from onnxlab.graph.walk import all_nodes, constant_of, is_op, name_of
 from onnxlab.infer.schemas import opset_of
@@ -31,9 +31,9 @@ def remove_guards(model: ir.Model) -> set[str]:
     removed = set()
     for node in [node for node in all_nodes(model) if is_op(node, "Concat") and name_of(node).endswith(_SUFFIX)]:
         source = _made_by(node.inputs[0], "Cast", "Transpose") if len(node.inputs) == 1 else None
-        if source is not None and node.graph is not None and not node.outputs[0].is_graph_output():
+        if source is not None and not node.outputs[0].is_graph_output():
             node.outputs[0].replace_all_uses_with(source.outputs[0])
-            node.graph.remove(node, safe=True)
+            remove_node(node)
             removed.add(name_of(node))
     return removed
 
@@ -49,12 +49,9 @@ def add_guards(model: ir.Model, dtypes: Mapping[ir.Value, ir.DataType], fresh: N
 
 
 def _guard(node: ir.Node, fresh: Namer, danger: str) -> Change:
-    name, uses = fresh(name_of(node) + _SUFFIX), node.outputs[0].uses()
-    guard = ir.node("Concat", node.outputs, {"axis": 0}, name=name, metadata_props=scope_metadata(node))
-    guard.outputs[0].name = fresh(name_of(node.outputs[0]) + _SUFFIX)
-    node.append(guard)
-    for reader, index in uses:
-        reader.replace_input_with(index, guard.outputs[0])
+    guard, result = Builder(node, fresh).after("Concat", node.outputs[0], axis=0), node.outputs[0]
+    guard.name = name = fresh(name_of(node) + _SUFFIX)
+    guard.outputs[0].name = fresh(name_of(result) + _SUFFIX)
     return Change(name, True, f"Added, or ONNX Runtime would {danger}.", "guard", nodes=(name_of(node),))
 
 

@@ -6,6 +6,7 @@ import onnx_ir as ir
 
 from onnxlab.errors import TransformError
 from onnxlab.graph.names import Namer
+from onnxlab.graph.rewrite import remove_unread
 from onnxlab.graph.walk import all_nodes, name_of
 from onnxlab.infer.schemas import opset_of
 from onnxlab.transforms.changes import Change, Changes
@@ -14,7 +15,6 @@ from onnxlab.transforms.dequantize.naming import Counterparts, layers_of, own_na
 from onnxlab.transforms.dequantize.operators import Spelling, UnknownFormError
 from onnxlab.transforms.dequantize.pairs import Pairs
 from onnxlab.transforms.dequantize.weights import Weights
-from onnxlab.transforms.prune import remove_unread
 
 __all__ = ["dequantize", "own_names"]
 

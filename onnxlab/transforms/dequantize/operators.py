@@ -5,15 +5,14 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import onnx_ir as ir
 
-from onnxlab.graph.builder import Builder, swap_names
 from onnxlab.graph.names import Namer
+from onnxlab.graph.rewrite import Builder, remove_node, remove_unread, replace_value
 from onnxlab.graph.walk import constant_of, is_op, name_of
 from onnxlab.graph.weights import Array
 from onnxlab.transforms.dequantize import forms
 from onnxlab.transforms.dequantize.forms import Grid, grid_at, input_at
 from onnxlab.transforms.dequantize.naming import plain_tensor
 from onnxlab.transforms.dequantize.weights import Rounded, Weights
-from onnxlab.transforms.prune import remove_node, remove_unread
 
 _LINEAR = "Add AveragePool Concat Conv Gemm GlobalAveragePool LeakyRelu MatMul Mul Sigmoid Softmax Where"
 _OWN_ATTRIBUTES = ("channels_last", "opset")
@@ -139,9 +138,7 @@ class Spelling:
                 if plain_tensor(old) != old.name:
                     new.name = self._fresh(plain_tensor(old))
                 new = self._wrapper(node, "QuantizeLinear", new, grid)
-            old.replace_all_uses_with(new, replace_graph_outputs=True)
-            new.type, new.shape = old.type, old.shape
-            swap_names(old, new)
+            replace_value(old, new)
         read = list(last.inputs)
         remove_node(last)
         remove_unread(read)

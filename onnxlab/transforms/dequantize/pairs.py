@@ -5,8 +5,8 @@ from collections.abc import Container
 import numpy as np
 import onnx_ir as ir
 
-from onnxlab.graph.builder import Builder, swap_names
 from onnxlab.graph.names import Namer
+from onnxlab.graph.rewrite import Builder, can_be_output, replace_output, swap_names
 from onnxlab.graph.walk import constant_of, is_op, name_of
 from onnxlab.graph.weights import Array
 from onnxlab.transforms.changes import Change
@@ -54,12 +54,9 @@ class Pairs:
             if reader not in spared and (plain := self._unrounded(dequantizer, reader)) is not None:
                 self._skip(reader, index, plain)
         if result.is_graph_output() and (plain := self._unrounded(dequantizer, dequantizer)) is not None:
-            if plain.producer() is None or plain.is_graph_output() or plain.graph is not result.graph:
+            if not can_be_output(plain, result.graph):
                 plain = Builder(dequantizer, self._fresh).op("Identity", plain)
-            assert result.graph is not None
-            result.graph.outputs[:] = [plain if output is result else output for output in result.graph.outputs]
-            plain.type, plain.shape = result.type, result.shape
-            swap_names(result, plain)
+            replace_output(result, plain)
             self.skipped.append(result)
         return len(self.skipped) > before
 
@@ -90,16 +87,16 @@ class Pairs:
             readers = twin.outputs[0].consumers() if not twin.outputs[0].is_graph_output() else ()
             if len(readers) != 1 or not is_op(readers[0], "Relu", "Clip") or not self._twins.lacks(readers[0]):
                 return value
-            return self._follow(layer, value, *_bounds(readers[0]), like=readers[0])
+            return self._add_activation(layer, value, *_bounds(readers[0]), like=readers[0])
         if scale is None or scale.size != 1 or not is_op(layer, *_TAKE_ACTIVATIONS, *_NORMS):
             return value
         zero = np.zeros((), np.uint8) if zero is None else zero
         if zero.dtype.kind not in "iu" or zero.item() != np.iinfo(zero.dtype).min:
             return value
         top = float(scale.item()) * (2 ** (8 * zero.itemsize) - 1)
-        return self._follow(layer, value, 0.0, 6.0 if abs(top - 6) < 1e-3 else None, dtype=scale.dtype.type)
+        return self._add_activation(layer, value, 0.0, 6.0 if abs(top - 6) < 1e-3 else None, dtype=scale.dtype.type)
 
-    def _follow(
+    def _add_activation(
         self,
         layer: ir.Node,
         value: ir.Value,
@@ -108,20 +105,15 @@ class Pairs:
         dtype: type[np.generic] = np.float32,
         like: ir.Node | None = None,
     ) -> ir.Value:
-        uses, build = value.uses(), Builder(layer, self._fresh)
+        build = Builder(layer, self._fresh)
         if (low, high) == (0, None):
-            result = build.op("Relu", value)
+            added = build.after("Relu", value)
         elif self._opset < 11:
-            result = build.op("Clip", value, min=low, max=high)
+            added = build.after("Clip", value, min=low, max=high)
         else:
-            result = build.op(
-                "Clip", value, *(None if end is None else build.constant(end, dtype) for end in (low, high))
-            )
-        added = result.producer()
-        assert added is not None
-        layer.append(added)
-        for reader, index in uses:
-            reader.replace_input_with(index, result)
+            ends = (None if end is None else build.constant(end, dtype) for end in (low, high))
+            added = build.after("Clip", value, *ends)
+        result = added.outputs[0]
         if like is not None:
             added.name = self._fresh(name_of(like))
             if like.outputs[0].name == value.name:

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 import onnx_ir as ir
 
-from onnxlab.graph.builder import Builder
 from onnxlab.graph.names import Namer
+from onnxlab.graph.rewrite import Builder
 from onnxlab.graph.walk import all_graphs, constant_of, defined_values, name_of
 from onnxlab.graph.weights import Array, read_only
 from onnxlab.transforms.changes import Change

@@ -21,7 +21,7 @@ from onnxlab.runtime.signatures import signature
 from onnxlab.transforms.cast.guards import add_guards
 from onnxlab.transforms.changes import Change, Changes
 from onnxlab.transforms.opset.calls import specialize
-from onnxlab.transforms.opset.splice import expand, from_legacy
+from onnxlab.transforms.opset.expansion import expand, from_legacy
 from onnxlab.transforms.opset.step import RENAMED, step
 from onnxlab.transforms.site import Known, Site
 

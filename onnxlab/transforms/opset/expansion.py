@@ -8,7 +8,7 @@ import onnx.inliner
 import onnx.version_converter
 import onnx_ir as ir
 
-from onnxlab.graph.builder import scope_metadata, swap_names
+from onnxlab.graph.rewrite import move_nodes, remove_node, replace_value, scope_metadata
 from onnxlab.graph.walk import bodies, defined_values, name_of, nested_graphs
 from onnxlab.infer import facts
 from onnxlab.infer.schemas import onnx_schema
@@ -40,7 +40,7 @@ def expand(site: Site) -> None:
 
     for value in filter(None, site.node.inputs):
         site.dtype(value)  # The definition may depend on them.
-    _splice(site, inline)
+    _replace_by(site, inline)
 
 
 def _spell_layer_norm(site: Site) -> None:
@@ -85,12 +85,11 @@ def from_legacy(site: Site, opset: int) -> None:
             )
         site.pop("consumed_inputs")
         return
-    _splice(site, lambda model: onnx.version_converter.convert_version(model, opset))
+    _replace_by(site, lambda model: onnx.version_converter.convert_version(model, opset))
 
 
-def _splice(site: Site, tool: Callable[[onnx.ModelProto], onnx.ModelProto]) -> None:
-    node, graph = site.node, site.node.graph
-    assert graph is not None
+def _replace_by(site: Site, tool: Callable[[onnx.ModelProto], onnx.ModelProto]) -> None:
+    node = site.node
     try:
         made = ir.serde.deserialize_graph(tool(_alone(site)).graph)
     except (
@@ -118,14 +117,9 @@ def _splice(site: Site, tool: Callable[[onnx.ModelProto], onnx.ModelProto]) -> N
             new.metadata_props.update(node.metadata_props if new.name == node.name else scope_metadata(node))
             new.doc_string = node.doc_string if new.name == node.name else None
             new.device_configurations = node.device_configurations if new.name == node.name else ()
-    made.outputs.clear()
-    made.remove(nodes)
-    graph.insert_before(node, nodes)
-    for old, value in zip([value for value in node.outputs if value.name], results, strict=True):
-        value.type, value.shape = old.type, old.shape
-        old.replace_all_uses_with(value, replace_graph_outputs=True)
-        swap_names(old, value)
-    graph.remove(node, safe=True)
+    for old, value in zip([value for value in node.outputs if value.name], move_nodes(made, node), strict=True):
+        replace_value(old, value)
+    remove_node(node)
 
 
 def _alone(site: Site) -> onnx.ModelProto:
