@@ -25,7 +25,7 @@ from onnxlab.graph.walk import fed_inputs
 from onnxlab.infer.lazy import LazyTypes
 from onnxlab.infer.problems import Problem
 from onnxlab.infer.rules import attach_rules
-from onnxlab.infer.stale import drop_stale_shapes
+from onnxlab.infer.stale import drop_stale_shapes, may_be_stale
 from onnxlab.infer.tensor_type import TensorType
 from onnxlab.runtime.devices import DeviceSpec
 from onnxlab.runtime.inputs import Sample
@@ -392,7 +392,8 @@ class Model:
     def _transform(self, transform: Callable[[ir.Model], Changes], *, broken: bool = False) -> "Model":
         copy = working_copy(self._ir, None if broken else TransformError)
         try:
-            drop_stale_shapes(copy, signature)
+            if may_be_stale(copy.graph) and self._types.analysis.stale:  # This model's analysis is made only once.
+                drop_stale_shapes(copy, signature)
             return Model(copy, transform(copy))
         except (AssertionError, LookupError, TypeError, ValueError) as error:
             if not self._problems:

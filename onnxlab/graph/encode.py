@@ -37,8 +37,8 @@ def _pieces(message: Any, shelf: Shelf) -> list[Piece]:
 def _framed(field: int, pieces: list[Piece]) -> list[Piece]:
     """A length-delimited field: its tag, its length, and its contents."""
     length = sum(len(piece) if isinstance(piece, bytes) else piece.nbytes for piece in pieces)
-    return [_varint(field << 3 | 2) + _varint(length), *pieces]
+    return [varint(field << 3 | 2) + varint(length), *pieces]
 
 
-def _varint(number: int) -> bytes:
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
+def varint(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)

@@ -10,7 +10,9 @@ from google.protobuf import json_format, text_format
 from google.protobuf.message import DecodeError
 
 from onnxlab.errors import LoadError, suggestion
+from onnxlab.graph.decode import decode
 from onnxlab.graph.limits import TOO_DEEP, require_shallow_text
+from onnxlab.graph.weights import Array
 
 Parsed = TypeVar("Parsed")
 
@@ -50,7 +52,8 @@ _IMPOSTORS = (
 )
 
 
-def read_file(path: Path) -> onnx.ModelProto:
+def read_file(path: Path, weights: dict[str, Array] | None = None) -> onnx.ModelProto:
+    """With `weights`, the bytes of large initializers go there, by made-up external locations."""
     try:
         if path.is_dir():
             raise LoadError(f"{path} is a folder. Name the model's file.{suggestion('model.onnx', _models_in(path))}")
@@ -63,7 +66,8 @@ def read_file(path: Path) -> onnx.ModelProto:
         if by_suffix := TEXT_FORMATS.get(path.suffix.lower()):
             text = path.read_text(encoding="utf-8-sig")
             return parse_model_text(text, str(path), format_of(text) or by_suffix)
-        return parse_bytes(path.read_bytes(), str(path))
+        proto = None if weights is None else decode(path, weights)
+        return parse_bytes(path.read_bytes(), str(path)) if proto is None else proto
     except UnicodeDecodeError as error:
         raise LoadError(f"{path} is not UTF-8 text. Save it as UTF-8, or name a binary model *.onnx.") from error
     except OSError as error:

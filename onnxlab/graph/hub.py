@@ -10,13 +10,17 @@ from onnxlab.errors import LoadError
 from onnxlab.graph.formats import read_file
 from onnxlab.graph.shelf import locations
 from onnxlab.graph.weight_files import is_local
+from onnxlab.graph.weights import Array
 
 # As the Hub's own addresses have it: a slash in a revision is written %2F, except in that of a pull request.
 _ADDRESS = re.compile(r"hf://(?P<repo>[^/@]+/[^/@]+)(@(?P<revision>refs/(pr|convert)/[^/]+|[^/]+))?/(?P<file>.+)")
 
 
-def download(address: str) -> tuple[onnx.ModelProto, Path]:
-    """Fetch `hf://owner/repo@revision/file` and its external weights. Gives the model, and its file in the cache."""
+def download(address: str, weights: dict[str, Array]) -> tuple[onnx.ModelProto, Path]:
+    """Fetch `hf://owner/repo@revision/file` and its external weights. Returns the model and its file in the cache.
+
+    `weights` is that of `read_file`.
+    """
     if (parts := _ADDRESS.fullmatch(address)) is None:
         raise LoadError(
             f"{address!r} names no file. Write hf://owner/repo/file.onnx, or hf://owner/repo@revision/file.onnx."
@@ -34,7 +38,7 @@ def download(address: str) -> tuple[onnx.ModelProto, Path]:
 
     file, revision = PurePosixPath(parts["file"]), parts["revision"] and unquote(parts["revision"])
     path = fetch(file, revision)
-    proto = read_file(path)
-    for location in filter(is_local, sorted(locations(proto))):  # The others are refused on opening.
+    proto = read_file(path, weights)
+    for location in filter(is_local, sorted(locations(proto) - weights.keys())):  # The others are refused on opening.
         fetch(file.parent / location, revision)
     return proto, path

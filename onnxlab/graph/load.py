@@ -15,13 +15,15 @@ from onnxlab.graph.formats import format_of, parse_bytes, parse_model_text, read
 from onnxlab.graph.limits import require_within_limits
 from onnxlab.graph.proto import from_proto
 from onnxlab.graph.surgeon import export_proto
+from onnxlab.graph.weights import Array
 
 
 def load(source: object) -> ir.Model:
     """Open `source`, which stays as it is. An invalid graph opens too; what is no graph at all is a `LoadError`."""
-    proto, path = _read(source)
+    weights: dict[str, Array] = {}
+    proto, path = _read(source, weights)
     try:
-        model = from_proto(proto, path)
+        model = from_proto(proto, path, weights)
     except (ir.serde.SerdeError, ValueError, TypeError, IndexError) as error:
         cause: BaseException = error
         while cause.__cause__ is not None:
@@ -38,7 +40,7 @@ def address_of(source: object) -> str | None:
     return str(user_path(source).absolute()) if isinstance(source, str | os.PathLike) else None
 
 
-def _read(source: object) -> tuple[onnx.ModelProto, Path | None]:
+def _read(source: object, weights: dict[str, Array]) -> tuple[onnx.ModelProto, Path | None]:
     if isinstance(source, onnx.ModelProto):
         proto = onnx.ModelProto()
         proto.CopyFrom(source)
@@ -46,14 +48,14 @@ def _read(source: object) -> tuple[onnx.ModelProto, Path | None]:
     if isinstance(source, bytes | bytearray | memoryview):
         return parse_bytes(bytes(source), "The data"), None
     if isinstance(source, str) and source.startswith("hf://"):
-        return hub.download(source)
+        return hub.download(source, weights)
     if isinstance(source, str) and (form := format_of(source)):
         return parse_model_text(source, "The text", form), None
     if isinstance(source, str) and re.match("https?://", source):
         raise LoadError(f"{source} is a URL. Download the file, or name it as hf://owner/repo/file.onnx.")
     if isinstance(source, str | os.PathLike):
         path = user_path(source).absolute()
-        return read_file(path), path
+        return read_file(path, weights), path
     # Whoever holds a GraphSurgeon graph has imported the library, so nobody else need pay for that.
     if (surgeon := sys.modules.get("onnx_graphsurgeon")) and isinstance(source, surgeon.Graph):
         return export_proto(source), None

@@ -1,7 +1,7 @@
 """Between ONNX's protobuf and onnx-ir, carrying over what onnx-ir cannot hold."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ from onnxlab.graph.bulk import in_bulk
 from onnxlab.graph.names import Body, make_names_unique, proto_bodies
 from onnxlab.graph.shelf import Shelf, proto_tensors
 from onnxlab.graph.weight_files import WeightFiles
-from onnxlab.graph.weights import adopt_weights
+from onnxlab.graph.weights import Array, adopt_weights
 
 PROTOBUF_LIMIT = 2**31 - 2**26
 """Bytes of weights that fit in one protobuf message, leaving room for the graph."""
@@ -36,7 +36,9 @@ def light_copy(model: ir.Model) -> ir.Model:
 
 
 @in_bulk()
-def from_proto(proto: onnx.ModelProto, path: Path | None = None, shelf: Shelf | None = None) -> ir.Model:
+def from_proto(
+    proto: onnx.ModelProto, path: Path | None = None, shelf: Mapping[str, ir.TensorProtocol | Array] = {}
+) -> ir.Model:
     """Take over `proto`, which is changed on the way. Its external weights are beside `path`, or on `shelf`."""
     bodies = proto_bodies(proto)
     for body in bodies:
@@ -50,10 +52,11 @@ def from_proto(proto: onnx.ModelProto, path: Path | None = None, shelf: Shelf | 
     model = ir.serde.deserialize_model(proto)
     model.meta[REPEATS] = repeats
     model.graph.meta[TRAINING] = [info.SerializeToString() for info in proto.training_info]
-    adopt_weights(model, WeightFiles(path), shelf or {})
+    adopt_weights(model, WeightFiles(path), shelf)
     return model
 
 
+@in_bulk()
 def to_proto(model: ir.Model, shelf: Shelf | None = None) -> onnx.ModelProto:
     """Serialize `model`. With `shelf`, the large weights go there, and are not read."""
     if shelf is None:

@@ -32,8 +32,10 @@ def nested_graphs(graph: ir.Graph) -> Iterator[ir.Graph]:
     """`graph`, then every graph inside it."""
     yield graph
     for node in graph:
-        for _, body in bodies(node):
-            yield from nested_graphs(body)
+        for attribute in node.attributes.data.values():  # Faster than a call of `bodies` for each node.
+            if attribute.type in (_GRAPH, _GRAPHS):
+                yield from (inner for _, body in bodies(node) for inner in nested_graphs(body))
+                break
 
 
 def all_graphs(model: ir.Model) -> Iterator[ir.Graph]:

@@ -35,12 +35,17 @@ def raw_bytes(tensor: ir.TensorProtocol) -> Array:
     return np.ascontiguousarray(tensor.numpy()).reshape(-1).view(np.uint8)
 
 
-def adopt_weights(model: ir.Model, files: WeightFiles, shelf: Mapping[str, ir.TensorProtocol]) -> None:
-    """Put every tensor in an array of its own, so that the protobuf can go. Large external ones are not read yet."""
+def adopt_weights(model: ir.Model, files: WeightFiles, shelf: Mapping[str, ir.TensorProtocol | Array]) -> None:
+    """Put every tensor in an array of its own, so that the protobuf can go. Large external ones are not read yet.
+
+    `shelf` has tensors, or their bytes, by made-up external locations.
+    """
 
     def adopt(tensor: ir.TensorProtocol, name: object) -> ir.TensorProtocol:
         shelved = shelf.get(getattr(tensor, "location", ""))
-        return _adopt(tensor, str(name), files) if shelved is None else shelved
+        if shelved is None or isinstance(shelved, np.ndarray):
+            return _adopt(tensor, str(name), files, shelved)
+        return shelved
 
     holders: list[ir.Node | ir.Function] = list(model.functions.values())
     for graph in all_graphs(model):
@@ -75,7 +80,7 @@ class _Region:
         return read_only, (np.asarray(self),)
 
 
-def _adopt(tensor: ir.TensorProtocol, name: str, files: WeightFiles) -> ir.TensorProtocol:
+def _adopt(tensor: ir.TensorProtocol, name: str, files: WeightFiles, data: Array | None) -> ir.TensorProtocol:
     shape = ir.Shape(tensor.shape.numpy())
     labels: dict[str, Any] = {
         "name": tensor.name,
@@ -84,7 +89,7 @@ def _adopt(tensor: ir.TensorProtocol, name: str, files: WeightFiles) -> ir.Tenso
     }
     if isinstance(tensor, ir.StringTensor):
         return ir.StringTensor(list(tensor.string_data()), shape=shape, **labels)
-    if isinstance(tensor, ir.ExternalTensor):
+    if isinstance(tensor, ir.ExternalTensor) and data is None:
         read = partial(_from_bytes, _region(tensor, name, files), tensor.dtype, shape, **labels)
         if tensor.nbytes <= SMALL:
             return read()
@@ -92,7 +97,8 @@ def _adopt(tensor: ir.TensorProtocol, name: str, files: WeightFiles) -> ir.Tenso
         stored.meta[ON_DISK] = True
         return stored
     try:
-        return _from_bytes(np.frombuffer(tensor.tobytes(), np.uint8), tensor.dtype, shape, **labels)
+        data = np.frombuffer(tensor.tobytes(), np.uint8) if data is None else data
+        return _from_bytes(data, tensor.dtype, shape, **labels)
     except (ValueError, TypeError) as error:
         raise LoadError(
             f"Weight {name!r} does not hold the {math.prod(shape.numpy()):,} values that it declares ({error}). "

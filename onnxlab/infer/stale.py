@@ -1,5 +1,7 @@
 """Declared shapes that date from before a model's input was opened by hand. ONNX Runtime folds them into constants."""
 
+import re
+
 import onnx_ir as ir
 
 from onnxlab.graph.elements import plain_shape
@@ -9,7 +11,7 @@ from onnxlab.infer.schemas import Signatures
 
 
 def drop_stale_shapes(model: ir.Model, signatures: Signatures) -> None:
-    if not _may_be_stale(model.graph):
+    if not may_be_stale(model.graph):
         return
     from onnxlab.infer.analysis import Analysis
 
@@ -31,7 +33,7 @@ def forget_shapes(model: ir.Model) -> None:
                 value.shape = None
 
 
-def _may_be_stale(graph: ir.Graph) -> bool:
+def may_be_stale(graph: ir.Graph) -> bool:
     """A quick test that spares most models the inference: no inner shape mentions some open size of an input."""
     computed = set(fed_inputs(graph))
     for node in graph:
@@ -40,5 +42,6 @@ def _may_be_stale(graph: ir.Graph) -> bool:
     results = (value for value in computed if value.uses() and not value.is_graph_input())
     inner = {dim for value in results for dim in plain_shape(value.shape) or ()}
     sizes = (dim for value in fed_inputs(graph) for dim in plain_shape(value.shape) or ())
-    is_open = (dim is None or (dim < 0 if isinstance(dim, int) else dim not in inner) for dim in sizes)
+    symbols = {word for dim in inner if isinstance(dim, str) for word in (dim, *re.findall(r"[\w.]+", dim))}
+    is_open = (dim is None or (dim < 0 if isinstance(dim, int) else dim not in symbols) for dim in sizes)
     return any(isinstance(dim, int) for dim in inner) and any(is_open)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 
+from onnxlab.infer.stale import may_be_stale
 from tests.support.models import parse, sample
 from tests.support.strategies import graphs
 
@@ -74,3 +75,13 @@ def test_the_shape_of_a_pytorch_expand_is_known():
         ones = ConstantOfShape <value = int64[1] {1}> (two) open = Mul (ones, minus) is = Equal (s, open)
         target = Where (is, ones, s) y = Expand (x, target) }""")
     assert model.outputs[0].shape == (3, 4)
+
+
+@pytest.mark.parametrize(
+    ("declared", "expected"), [("floor(size.1/2)", False), ("floor(size.10/2)", True), ("4", True)]
+)
+def test_a_dynamic_size_inside_a_formula_needs_no_search_for_stale_shapes(declared, expected):
+    dim = declared if declared.isdigit() else f'"{declared}"'
+    model = parse(f"""g (float[1,1,"size.1"] x) => (float[1,1,?] y) <float[1,1,{dim}] a> {{
+        a = MaxPool <kernel_shape = [2], strides = [2]> (x) y = Relu (a) }}""")
+    assert may_be_stale(model._ir.graph) == expected

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import onnxlab as ol
+from onnxlab.transforms.cast.constants import to_float16
 from tests.support.models import assert_valid, in_reference, in_runtime, names, parse, text
 
 FEED = {"x": np.float32([1, 1]), "on": np.array([True, True])}
@@ -158,4 +159,17 @@ def test_an_epsilon_among_ordinary_values_stays_above_zero():
     model = parse("g (float[3] x) => (float[3] y) <float[3] e = {1e-12, 1, 1e9}> { s = Add (x, e) y = Div (x, s) }")
     half = model.cast("float16")
     assert half.run(np.zeros(3))["y"].tolist() == [0, 0, 0]
-    assert any("1e-12" in change.message for change in half.changes)
+    assert sorted(c.figures["old"] for c in half.changes if c.kind == "clamped") == pytest.approx(
+        [1e-12, 1e9], abs=0, rel=1e-6
+    )
+
+
+def test_the_fast_conversion_gives_the_bits_that_numpy_gives():
+    halves = np.arange(0x7C00, dtype=np.uint16).view(np.float16).astype(np.float32)
+    ties = (halves + np.append(halves[1:], np.float32(65536))) / 2
+    random = np.random.default_rng(0).integers(0, 0x47800000, 200_000, np.uint32).view(np.float32)
+    finite = np.concatenate([halves, ties, np.nextafter(ties, 0), np.nextafter(ties, np.inf), random])
+    special = np.float32([np.inf, np.nan, 65536, 1e38])
+    for values in (finite, -finite, np.append(finite, special), np.stack([finite, -finite]).T):
+        with np.errstate(over="ignore"):
+            assert np.array_equal(to_float16(values).view(np.uint16), values.astype(np.float16).view(np.uint16))

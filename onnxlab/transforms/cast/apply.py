@@ -219,6 +219,8 @@ class _Rewrite:
 
 def _with_element(type_: ir.TypeProtocol, dtype: ir.DataType) -> ir.TypeProtocol:
     """A copy, since models share their types. It keeps the denotation."""
+    if isinstance(type_, ir.TensorType):
+        return ir.TensorType(dtype, denotation=type_.denotation)
     copied = copy.deepcopy(type_)
     copied.dtype = dtype
     return copied

@@ -3,11 +3,11 @@
 import math
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 import onnx_ir as ir
 
 from onnxlab.draw.numbers import amount
+from onnxlab.formats.floats import float_format
 from onnxlab.graph.elements import dtype_name
 from onnxlab.graph.walk import name_of
 from onnxlab.graph.weights import ON_DISK, Array, read_only
@@ -22,7 +22,15 @@ VALUE_ATTRIBUTES = {
 }
 """The attributes whose numbers can appear in an operator's output."""
 
+_BLOCK = 2**15
 _WIDE = {*FLOATS, ir.DataType.INT32, ir.DataType.INT64, ir.DataType.UINT16, ir.DataType.UINT32, ir.DataType.UINT64}
+
+
+def can_misfit(source: ir.DataType, target: ir.DataType) -> bool:
+    """If not, no value needs to be read."""
+    if target is ir.DataType.FLOAT:
+        return source is ir.DataType.DOUBLE
+    return source in _WIDE and target not in (source, ir.DataType.DOUBLE)
 
 
 def misfits(tensor: ir.TensorProtocol, dtype: ir.DataType) -> list[float]:
@@ -31,23 +39,23 @@ def misfits(tensor: ir.TensorProtocol, dtype: ir.DataType) -> list[float]:
     A finite value must not become inf (a mask would give 0 * inf), nor a non-zero one 0 (an epsilon or a variance
     guards a division). Only in a matrix or a kernel is a tiny weight beside others that fit just rounded.
     """
-    if tensor.dtype not in _WIDE or dtype in (tensor.dtype, ir.DataType.DOUBLE):
+    if not can_misfit(tensor.dtype, dtype):
         return []
-    limits, ends = ml_dtypes.finfo(dtype.numpy()), sorted(set(_finite_range(tensor)), key=abs, reverse=True)
-    if 0 < abs(ends[0]) <= float(limits.smallest_subnormal) / 2:
+    limits, ends = float_format(dtype), sorted(set(_finite_range(tensor)), key=abs, reverse=True)
+    if 0 < abs(ends[0]) <= limits.smallest / 2:
         return ends[:1]
-    found = [end for end in ends if abs(end) > float(limits.max)]
+    found = [end for end in ends if abs(end) > limits.max]
     if sum(size > 1 for size in tensor.shape.numpy()) == 1 and dtype.bitwidth < tensor.dtype.bitwidth:
         values = tensor.numpy()
-        tiny = values[(values != 0) & (np.abs(values) <= float(limits.smallest_subnormal) / 2)]
+        tiny = values[(values != 0) & (np.abs(values) <= limits.smallest / 2)]
         found += [float(tiny[np.abs(tiny).argmax()])] if tiny.size else []
     return found
 
 
 def clamped(number: float, dtype: ir.DataType) -> float:
     """What takes the place of a misfit."""
-    limits = ml_dtypes.finfo(dtype.numpy())
-    return math.copysign(float(limits.max if abs(number) > 1 else limits.smallest_subnormal), number)
+    limits = float_format(dtype)
+    return math.copysign(limits.max if abs(number) > 1 else limits.smallest, number)
 
 
 def clamp_record(node: ir.Node, constant: str, number: float, dtype: ir.DataType) -> Change:
@@ -67,6 +75,8 @@ def convert(tensor: ir.TensorProtocol, dtype: ir.DataType) -> ir.TensorProtocol:
             least, most = (bounds[-1] if bounds[-1] < 1 else 0), (bounds[0] if bounds[0] > 1 else np.inf)
             fitted = np.copysign(np.where(wide == 0, 0, np.clip(np.abs(wide), least, most)), wide)
             values = np.where(np.isfinite(wide), fitted, wide)
+        if dtype is ir.DataType.FLOAT16 and values.dtype == np.float32 and values.size >= 1024:
+            return ir.Tensor(read_only(to_float16(values)), dtype)
         return ir.Tensor(read_only(np.asarray(values).astype(dtype.numpy())), dtype)
 
     on_disk = bool(tensor.meta.get(ON_DISK))
@@ -76,6 +86,32 @@ def convert(tensor: ir.TensorProtocol, dtype: ir.DataType) -> ir.TensorProtocol:
     )
     result.meta[ON_DISK] = on_disk
     return result
+
+
+def to_float16(values: Array) -> Array:
+    """The same bits as `astype` gives for float32, sooner. NumPy converts one value at a time, and subnormals slowly.
+
+    Adding a power of two that is 2**13 times the value's own makes the processor round to float16's precision. The
+    low bits of the sum are then the significand.
+    """
+    source, result = values.reshape(-1), np.empty(values.size, np.uint16)
+    buffers = np.empty((3, min(values.size, _BLOCK)), np.uint32)
+    for start in range(0, values.size, _BLOCK):
+        part, out = source[start : start + _BLOCK], result[start : start + _BLOCK]
+        bits, (size, power, sign) = part.view(np.uint32), buffers[:, : part.size]
+        np.bitwise_and(bits, 0x7FFFFFFF, out=size)
+        if size.max() >= 0x47800000:  # From 65,536 on, with inf and NaN.
+            out[:] = part.astype(np.float16).view(np.uint16)
+            continue
+        np.bitwise_and(bits, 0x7F800000, out=power)
+        np.clip(power, np.uint32(0x38800000), np.uint32(0x47000000), out=power)  # Subnormals round as 2**-14 does.
+        power += 13 << 23
+        np.add(size.view(np.float32), power.view(np.float32), out=size.view(np.float32))
+        size += np.right_shift(power, 13, out=power)
+        size += np.bitwise_and(np.right_shift(bits, 16, out=sign), 0x8000, out=sign)
+        out[:] = size
+        out += 0x800  # The exponent's bias, modulo 2**16.
+    return result.view(np.float16).reshape(values.shape)
 
 
 def _finite_range(tensor: ir.TensorProtocol) -> tuple[float, float]:
@@ -89,6 +125,8 @@ def _finite_range(tensor: ir.TensorProtocol) -> tuple[float, float]:
 def _measure(values: Array) -> tuple[float, float]:
     if not values.size:
         return 0.0, 0.0
+    if values.size == 1:
+        return (only, only) if math.isfinite(only := float(values.item())) else (0.0, 0.0)
     with np.errstate(invalid="ignore"):
         low, high = float(values.min()), float(values.max())
-    return (low, high) if np.isfinite([low, high]).all() else _measure(values[np.isfinite(values)])
+    return (low, high) if math.isfinite(low) and math.isfinite(high) else _measure(values[np.isfinite(values)])
