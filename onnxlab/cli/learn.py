@@ -14,7 +14,7 @@ def learn(options: Namespace) -> int:
 
 
 def copy_course(folder: Path) -> list[Path]:
-    """A notebook that is there already holds a learner's work, and stays. Gives the course's own, without the tour."""
+    """An existing notebook holds a learner's work, and stays. Returns the course's own, without the tour."""
     sources = shipped_notebooks()
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -40,12 +40,12 @@ class Findings:
         self.all = [*self._unpaired("removed", a, self.pairs), *self._unpaired("added", b, self._originals)]
         self._moves = {**self._moved(a.inputs, b.inputs), **self._moved(a.outputs, b.outputs)}
         for y in b.all:
-            if y in self._originals and y.kind not in ("body", "loose"):
+            if y in self._originals and y.kind not in ("body", "undefined"):
                 self.all += self._compare(self._originals[y], y)
 
     def _unpaired(self, verb: Verb, parts: Parts, paired: Mapping[Part, Part]) -> Iterator[Finding]:
         for part in parts.all:
-            if part in paired or part in self._weights or part.kind in ("body", "loose"):
+            if part in paired or part in self._weights or part.kind in ("body", "undefined"):
                 continue
             if part.kind == "node":
                 roots = dict.fromkeys(
@@ -123,7 +123,7 @@ def node_changes(x: Part, y: Part, *, is_retyped: bool) -> Iterator[str]:
 
 
 def _end_changes(old: ir.Value, new: ir.Value) -> Iterator[str]:
-    """What an open dimension is called does not count."""
+    """What a dynamic dimension is called does not count."""
     if old.type is not None and new.type is not None and type(old.type) is not type(new.type):
         yield f"type: {old.type} → {new.type}"
     shapes = plain_shape(old.shape), plain_shape(new.shape)

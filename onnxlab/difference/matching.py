@@ -1,7 +1,7 @@
 """Pair the parts of two models by structure, starting from some known pairs.
 
 Parts whose surroundings are the same, and occur once in each model, are paired first. From every pair the matching
-spreads to its neighbours, always by the strictest rule that still finds any. Until only true twins are left, each step
+spreads to its neighbours, by the strictest rule that still finds any. Until only identical parts are left, each step
 takes a candidate that is the only one, so two models of one structure are paired whole, whatever the order of nodes.
 """
 
@@ -29,25 +29,25 @@ class Matching:
         self._tokens = {part: y for x, y in self.pairs.items() for part in (x, y)} | {part: part for part in barred}
 
     def complete(self, bare: Flows, whole: Flows, *, backwards: bool) -> None:
-        """`bare` is without relays, so that a cast hides nothing. Twins wait, as their relays may tell them apart."""
+        """`bare` has no relays, so that a cast hides nothing. Identical parts wait, as their relays may differ."""
         rules = [
             self._neighbours(lambda flow, part: (flow.label(part), self._inputs(flow, part))),
             self._neighbours(lambda flow, part: (part.kind, part.op, self._inputs(flow, part))),
             self._neighbours(lambda flow, part: flow.label(part)),
             self._neighbours(lambda flow, part: (part.kind, part.op)),
         ]
-        loose = [*rules, self._across_gap, self._replaced]
+        lenient = [*rules, self._across_gap, self._replaced]
         self._a, self._b = bare
         rounds = zip(*(flow.surroundings(backwards=backwards) for flow in bare), strict=True)
         while self._is_open() and (keys := next(rounds, None)):
             self._join(_singles(*(((key, part) for part, key in side.items()) for side in keys)))
-        self._spread(loose)
-        for (self._a, self._b), chosen in ((whole, rules), (bare, loose), (whole, rules)):
+        self._spread(lenient)
+        for (self._a, self._b), chosen in ((whole, rules), (bare, lenient), (whole, rules)):
             if self._is_open():
-                self._spread([*chosen, self._twin_readers])
+                self._spread([*chosen, self._identical_readers])
                 roots = ([part for part in flow.parts if not flow.sources[part]] for flow in (self._a, self._b))
-                for pair in self._twins(*roots):
-                    self._spread([*chosen, self._twin_readers], self._join([pair]))
+                for pair in self._identical(*roots):
+                    self._spread([*chosen, self._identical_readers], self._join([pair]))
 
     def _is_open(self) -> bool:
         return all(any(part not in self._tokens for part in flow.parts) for flow in (self._a, self._b))
@@ -130,10 +130,10 @@ class Matching:
         theirs = [*sources_b, *(link for link in readers_b if not self._b.readers[link[0]])]
         return _singles(self._keyed(self._a, ours, key), self._keyed(self._b, theirs, key))
 
-    def _twin_readers(self, x: Part, y: Part) -> Iterator[Pair]:
-        return self._twins(*([link[0] for link in links] for links in (self._a.readers[x], self._b.readers[y])))
+    def _identical_readers(self, x: Part, y: Part) -> Iterator[Pair]:
+        return self._identical(*([link[0] for link in links] for links in (self._a.readers[x], self._b.readers[y])))
 
-    def _twins(self, ours: list[Part], theirs: list[Part]) -> Iterator[Pair]:
+    def _identical(self, ours: list[Part], theirs: list[Part]) -> Iterator[Pair]:
         """Of parts that nothing tells apart, any may go with any. Each choice can settle others."""
         groups: dict[Hashable, tuple[list[Part], list[Part]]] = defaultdict(lambda: ([], []))
         for side, (flow, parts) in enumerate(((self._a, ours), (self._b, theirs))):

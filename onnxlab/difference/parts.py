@@ -22,7 +22,7 @@ _NO_ATTRIBUTES = Attributes({}, {})
 
 @dataclass(eq=False, slots=True)
 class Part:
-    kind: Literal["node", "weight", "input", "output", "body", "loose"]
+    kind: Literal["node", "weight", "input", "output", "body", "undefined"]
     """A Constant is a weight. The results of a body are the inputs of a subgraph or a function."""
     name: str
     values: Sequence[ir.Value]
@@ -87,7 +87,7 @@ class Parts:
 
     def _port(self, value: ir.Value) -> Port:
         if value not in self._ports:
-            self._add(Part("loose", name_of(value), [value]))
+            self._add(Part("undefined", name_of(value), [value]))
         return self._ports[value]
 
     def _wire(self, part: Part) -> None:

@@ -42,7 +42,7 @@ class Drafts:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Drafts]:
-    """For writing `path` anew. A link is replaced, and its target left alone. An `OSError` becomes an `InputError`."""
+    """For writing `path` again. A link is replaced, and its target left alone. An `OSError` becomes an `InputError`."""
     drafts = Drafts(path)
     try:
         _require_replaceable(path)
@@ -53,7 +53,7 @@ def replacing(path: Path) -> Iterator[Drafts]:
             finally:
                 drafts.clear()
     except OSError as error:
-        raise InputError(f"Cannot save {path}: {error.strerror or error}. Mend that, or name another file.") from error
+        raise InputError(f"Cannot save {path}: {error.strerror or error}. Fix that, or name another file.") from error
 
 
 def _require_replaceable(path: Path) -> None:

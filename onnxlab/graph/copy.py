@@ -6,14 +6,14 @@ import onnx_ir as ir
 
 from onnxlab.errors import OnnxLabError
 from onnxlab.graph.bulk import in_bulk
-from onnxlab.graph.order import cycles, is_loose
+from onnxlab.graph.order import cycles, is_undefined
 from onnxlab.graph.proto import light_copy
 from onnxlab.graph.walk import all_graphs
 
 
 @in_bulk()
 def working_copy(model: ir.Model, failure: type[OnnxLabError] | None) -> ir.Model:
-    """A sorted copy that shares the weights. Raises `failure`, if given, when the graph has a cycle or a loose end.
+    """A sorted copy that shares the weights. Raises `failure`, if given, for a cycle or an undefined tensor.
 
     The copy shares type objects too: assign a value a new `.type`, and never set its `.dtype`.
     """
@@ -22,8 +22,8 @@ def working_copy(model: ir.Model, failure: type[OnnxLabError] | None) -> ir.Mode
     except RuntimeError:  # onnx-ir clones only sorted graphs.
         pass
     for graph in all_graphs(model):
-        if failure and (problem := _loose_end(graph) or _cycle(graph)):
-            raise failure(f"{problem} Mend the graph first, for example with model.edit.")
+        if failure and (problem := _undefined_tensor(graph) or _cycle(graph)):
+            raise failure(f"{problem} Fix the graph first, for example with model.edit.")
     copy = light_copy(model)
     for root in (copy.graph, *(function.graph for function in copy.functions.values())):
         with contextlib.suppress(ValueError):  # A cycle has no order.
@@ -31,12 +31,14 @@ def working_copy(model: ir.Model, failure: type[OnnxLabError] | None) -> ir.Mode
     return copy
 
 
-def _loose_end(graph: ir.Graph) -> str | None:
+def _undefined_tensor(graph: ir.Graph) -> str | None:
     for node in graph:
         for value in node.inputs:
-            if value is not None and is_loose(value):
+            if value is not None and is_undefined(value):
                 return f"Node {node.name!r} reads {value.name!r}, which nothing produces."
-    return next((f"Nothing produces the output {value.name!r}." for value in graph.outputs if is_loose(value)), None)
+    return next(
+        (f"Nothing produces the output {value.name!r}." for value in graph.outputs if is_undefined(value)), None
+    )
 
 
 def _cycle(graph: ir.Graph) -> str | None:

@@ -71,7 +71,7 @@ def attribute_text(attribute: ir.Attr | None) -> str:
 
     def text(item: Any) -> str:
         if isinstance(item, list):
-            return f"[{', '.join([*map(text, item[:8]), *['…'] * (len(item) > 8)])}]"
+            return f"[{', '.join(map(text, item[:8]))}{', …' if len(item) > 8 else ''}]"
         if isinstance(item, np.ndarray):
             return f"{item.dtype}{shape_text(item.shape)}" + (f" {item.ravel()[:4]}" if item.size <= 4 else "")
         return str(np.float32(item)) if isinstance(item, float) else "a subgraph" if item is None else repr(item)[:60]

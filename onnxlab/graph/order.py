@@ -11,7 +11,7 @@ from onnxlab.graph.walk import read_values
 Vertex = TypeVar("Vertex", bound=Hashable)
 
 
-def is_loose(value: ir.Value) -> bool:
+def is_undefined(value: ir.Value) -> bool:
     return value.producer() is None and not value.is_graph_input() and not value.is_initializer()
 
 

@@ -20,7 +20,7 @@ _UNSEEN = (
 
 
 def for_graphsurgeon(original: onnx.ModelProto) -> onnx.ModelProto:
-    """A copy without the types that GraphSurgeon cannot export again. `Keepsake` puts them back."""
+    """A copy without the types that GraphSurgeon cannot export again. `SavedMetadata` puts them back."""
     copy = onnx.ModelProto()
     copy.CopyFrom(original)
     for info in (info for body in proto_bodies(copy) for info in _infos(body)):
@@ -29,7 +29,7 @@ def for_graphsurgeon(original: onnx.ModelProto) -> onnx.ModelProto:
     return copy
 
 
-class Keepsake:
+class SavedMetadata:
     """Remembers which part of `original` each object of `graph` came from, so that a renamed one is still known."""
 
     def __init__(self, original: onnx.ModelProto, graph: "gs.Graph") -> None:
@@ -89,7 +89,7 @@ class Keepsake:
             for info in (info for info in _infos(body) if info.name in origins):
                 name, is_unchanged = origins[info.name]
                 if name in infos:
-                    _copy(infos[name], info, *_NOTES, *["type"] * is_unchanged)
+                    _copy(infos[name], info, *_NOTES, *(["type"] if is_unchanged else []))
             for weight in (weight for weight in getattr(body, "initializer", ()) if weight.name in origins):
                 if (name := origins[weight.name][0]) in weights:
                     _copy(weights[name], weight, *_NOTES)

@@ -54,7 +54,7 @@ def _require_model_name(path: Path) -> None:
 
 
 def _write_apart(proto: onnx.ModelProto, shelf: Shelf, path: Path, drafts: Drafts) -> Path:
-    """Write the weights and then the graph. Gives the weights' file."""
+    """Write the weights and then the graph. Returns the weights' file."""
     offsets: dict[str, int] = {}
 
     def chunks() -> Iterator[bytes | memoryview]:

@@ -68,8 +68,8 @@ class Selection:
         return Selection(self._catalog, reached)
 
     def __repr__(self) -> str:
-        names = [repr(node.name) for node in self][:3] + ["…"] * (len(self) > 3)
-        return f"<Selection of {len(self):,} node{'s' * (len(self) != 1)}{': ' * bool(names)}{', '.join(names)}>"
+        names = ", ".join([repr(node.name) for node in self][:3]) + (", …" if len(self) > 3 else "")
+        return f"<Selection of {len(self):,} node{'' if len(self) == 1 else 's'}{names and ': '}{names}>"
 
     def _repr_html_(self) -> str:
         rows = "".join(f"<li><code>{escape(n.name)}</code> {escape(n.op)}</li>" for n in list(self)[:_SHOWN])

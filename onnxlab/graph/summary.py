@@ -26,4 +26,4 @@ def summary(model: ir.Model) -> str:
     count, size = sum(1 for _ in all_nodes(model)), bytes_by_dtype(model).total()
     weights = f"{byte_size(size)} of weights"
     opset = model.opset_imports.get("") or model.opset_imports.get("ai.onnx")
-    return f"{count:,} node{'s' * (count != 1)}, {weights}" + (f", opset {opset}" if opset else "")
+    return f"{count:,} node{'' if count == 1 else 's'}, {weights}" + (f", opset {opset}" if opset else "")

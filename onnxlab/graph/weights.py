@@ -17,7 +17,7 @@ from onnxlab.graph.weight_files import WeightFile, WeightFiles
 Array = npt.NDArray[Any]
 
 ON_DISK = "onnxlab.on_disk"
-"""The key in `tensor.meta` that marks a weight that is read anew for each use, since memory may not hold them all."""
+"""The key in `tensor.meta` that marks a weight that is read again for each use, since memory may not hold them all."""
 
 SMALL = 1024
 """Bytes. Shape inference reads the values of small weights, so they are always in memory, and in the graph's file."""

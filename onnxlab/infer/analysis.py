@@ -53,7 +53,7 @@ class Analysis:
         self.misdeclared: dict[ir.Value, Cause] = {}
         """The tensors whose declared type is not the one that they have."""
         self.stale: dict[ir.Value, Cause] = {}
-        """The first tensor that declares a size which follows an open input. No later declared shape is trusted."""
+        """The first tensor that declares a size which follows a dynamic input. No later declared shape is trusted."""
         self._open_sizes: set[str] = set()
         self._hook: Hook | None = None
         self._replaced: Container[ir.Value] = ()
@@ -104,7 +104,7 @@ class Analysis:
         return [self._read(value, frame) or Fact() for value in graph.outputs]
 
     def _read(self, value: ir.Value, frame: _Frame) -> Fact | None:
-        if value not in frame.known:  # A loose end, or a cycle.
+        if value not in frame.known:  # An undefined tensor, or a cycle.
             self._learn(value, Fact(), frame)
         return frame.known[value]
 

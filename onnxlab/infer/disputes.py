@@ -25,7 +25,7 @@ def open_disputed_axes(node: ir.Node, proto: onnx.NodeProto, opsets: Mapping[str
     elif is_op(node, "Resize", "Upsample"):
         other = _scaled_in_float32(node, opset_of(opsets))
     elif is_op(node, "Attention") and len(results) > 3 and (shape := results[3].shape) is not None:
-        results[3].shape = ir.Shape([None if dim == 0 else dim for dim in shape])  # ONNX takes an open length for 0.
+        results[3].shape = ir.Shape([None if dim == 0 else dim for dim in shape])  # ONNX takes a dynamic length for 0.
     for fact in results if other else ():
         dims = [
             None if isinstance(d, int) and other.get(axis, d) != d else d for axis, d in enumerate(fact.shape or ())

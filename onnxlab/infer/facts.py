@@ -80,7 +80,7 @@ def contradicts(a: Fact, b: Fact) -> bool:
 
 
 def freezes(declared: Fact, fact: Fact, open_sizes: set[str]) -> bool:
-    """Whether a number is declared for a size that follows `open_sizes`, as after an input was opened by hand."""
+    """Whether a number is declared for a size that follows `open_sizes`, as after an input was made dynamic by hand."""
     if declared.shape is None or fact.shape is None or len(declared.shape) != len(fact.shape):
         return False
     sizes = (str(b) for a, b in zip(declared.shape, fact.shape, strict=True) if isinstance(a, int) and a != b)
@@ -91,7 +91,7 @@ def freezes(declared: Fact, fact: Fact, open_sizes: set[str]) -> bool:
 def refine(fact: Fact, other: Fact, *, keep_names: bool = False) -> None:
     """Fill in from `other` what `fact` leaves open. A number beats a name, and a name beats a made-up one.
 
-    With `keep_names` no number beats a name: a declared one may date from before the input was opened.
+    With `keep_names` no number beats a name: a declared one may date from before the input was made dynamic.
     """
     fact.type = fact.type or other.type
     if fact.shape is None or other.shape is None or len(fact.shape) != len(other.shape):

@@ -9,7 +9,7 @@ import onnx_ir as ir
 
 from onnxlab.errors import InferenceError, InputError, LoadError, suggestion
 from onnxlab.graph.formats import parse_text
-from onnxlab.graph.order import cycles, is_loose
+from onnxlab.graph.order import cycles, is_undefined
 from onnxlab.graph.proto import from_proto
 from onnxlab.graph.walk import nested_graphs
 from onnxlab.infer import facts
@@ -52,7 +52,7 @@ def _function(source: str | onnx.FunctionProto) -> ir.Function:
     (function,) = from_proto(onnx.ModelProto(ir_version=onnx.IR_VERSION, functions=[proto])).functions.values()
     for graph in nested_graphs(function.graph):
         read = [*graph.outputs, *(value for node in graph for value in node.inputs if value is not None)]
-        for value in filter(is_loose, read):
+        for value in filter(is_undefined, read):
             raise InferenceError(f"Function {function.name!r} uses {value.name!r}, which nothing produces.")
         for cycle in cycles(graph):
             raise InferenceError(f"In function {function.name!r}, {cycle[0].name!r} lies on a cycle.")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import onnx
 import onnx_ir as ir
 
-from onnxlab.graph.order import cycles, is_loose
+from onnxlab.graph.order import cycles, is_undefined
 from onnxlab.graph.proto import REPEATS, to_proto
 from onnxlab.graph.shelf import Shelf
 from onnxlab.graph.walk import all_graphs, all_nodes, name_of, read_values
@@ -98,7 +98,7 @@ def _wiring(graph: ir.Graph) -> Iterator[Problem]:
         yield problem_at(cycle[0], text, "cycle", others=cycle[1:])
     seen = set()
     for node in graph:
-        for value in filter(is_loose, filter(None, node.inputs)):
+        for value in filter(is_undefined, filter(None, node.inputs)):
             text = f"It reads {value.name!r}, which nothing produces."
             yield problem_at(node, text, "missing_tensor", {"tensor": value.name})
         for source in (value.producer() for value in read_values(node)) if node not in circular else ():
@@ -106,7 +106,7 @@ def _wiring(graph: ir.Graph) -> Iterator[Problem]:
                 text = f"It comes before {source.name!r}, which it reads. Any transform sorts the nodes."
                 yield problem_at(node, text, "unsorted", others=[source])
         seen.add(node)
-    for value in filter(is_loose, graph.outputs):
+    for value in filter(is_undefined, graph.outputs):
         yield problem_at(None, f"Nothing produces the output {value.name!r}.", "missing_tensor", {"tensor": value.name})
 
 

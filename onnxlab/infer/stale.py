@@ -1,4 +1,4 @@
-"""Declared shapes that date from before a model's input was opened by hand. ONNX Runtime folds them into constants."""
+"""Declared shapes from before an input was made dynamic by hand. ONNX Runtime folds them into constants."""
 
 import re
 
@@ -34,7 +34,7 @@ def forget_shapes(model: ir.Model) -> None:
 
 
 def may_be_stale(graph: ir.Graph) -> bool:
-    """A quick test that spares most models the inference: no inner shape mentions some open size of an input."""
+    """A quick test that spares most models the inference: no inner shape mentions some dynamic size of an input."""
     computed = set(fed_inputs(graph))
     for node in graph:
         if not is_op(node, "Shape", "Size") and not computed.isdisjoint(read_values(node)):

@@ -1,6 +1,6 @@
 """Shapes with symbols in them, from onnx-shape-inference, without the guesses that its version 0.4 makes.
 
-ONNX's own inference knows more operators and judges what is an error; this one follows symbols further, also through
+ONNX's own inference knows more operators and decides what is an error; this one follows symbols further, also through
 the values of shape tensors. Each gets the best that either has found so far, which reaches further than both do apart.
 """
 
@@ -24,7 +24,7 @@ def by_symbols(node: ir.Node, context: ShapeInferenceContext) -> Sequence[Fact]:
     if node.domain == "com.microsoft" and node.op_type in _CORRECTED:
         rule = _CORRECTED[node.op_type]
     if rule is not None and not _would_guess(node):
-        with contextlib.suppress(Exception):  # A rule raises whatever it runs into, and ONNX has judged the node.
+        with contextlib.suppress(Exception):  # A rule raises whatever it runs into, and ONNX has checked the node.
             rule(context, node)
     if node.outputs and (shape := node.outputs[0].shape) is not None:
         doubtful = _doubtful_axes(node, shape, opset)
@@ -102,7 +102,7 @@ def _doubtful_axes(node: ir.Node, shape: ir.Shape, opset: int) -> set[int]:
         steps = node.inputs[4].const_value if len(node.inputs) > 4 and node.inputs[4] is not None else None
         if steps is not None and (steps.numpy() < 0).any():
             return {axis for axis, (had, has) in enumerate(zip(source, shape, strict=False)) if had != has}
-        # It takes an open axis to be as long as the slice asks.
+        # It takes a dynamic axis to be as long as the slice asks.
         pairs = enumerate(zip(source, shape, strict=False))
         return {axis for axis, (had, has) in pairs if not isinstance(had, int) and isinstance(has, int) and has > 1}
     schema = onnx_schema(node.domain, node.op_type, opset)

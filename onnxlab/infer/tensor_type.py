@@ -72,7 +72,7 @@ def _dimension(dim: Any) -> int | str | None:
     if dim is None or (isinstance(dim, str) and re.match(r"[^\d\s.-]|\d+\s*[-+*/]", dim)):
         return dim
     if isinstance(dim, Integral) and not isinstance(dim, bool) and -1 <= int(dim) < 2**63:
-        return None if dim == -1 else int(dim)  # As TensorRT and Paddle write an open dimension.
+        return None if dim == -1 else int(dim)  # As TensorRT and Paddle write a dynamic dimension.
     raise InputError(f"{dim!r} is not a dimension. Use a whole number, a name such as 'N', or None.")
 
 

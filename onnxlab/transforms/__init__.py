@@ -1,1 +1,1 @@
-"""One transform a file. Each changes a working copy in place, and says what it did."""
+"""One file or package for each transform. Each changes a working copy in place, and says what it did."""

@@ -1,4 +1,4 @@
-"""Say a Resize's keep_aspect_ratio_policy by plain sizes or scales."""
+"""Replace a Resize's keep_aspect_ratio_policy by plain sizes or scales."""
 
 from typing import Any
 
@@ -25,7 +25,7 @@ def drop_policy(site: Site, **others: Any) -> None:
     axes = [axis % len(shape) for axis in site.get("axes", range(len(shape)))] if shape else []
     lengths = [length for axis in axes if isinstance(length := shape[axis], int)]
     if sizes is None or not axes or len(lengths) < len(axes):
-        site.refuse(f"has a {_POLICY}, and its sizes are open. It rounds them in a way that no other Resize does.")
+        site.refuse(f"has a {_POLICY}, and its sizes are dynamic. It rounds them in a way that no other Resize does.")
     if old.get(COORDINATES) != "tf_crop_and_resize" and site.dtype(site.input(0)).is_floating_point():
         own = dict(zip(axes, lengths, strict=True))
         x = np.random.default_rng(0).random([own.get(axis, 1) for axis in range(len(shape))], np.float32)

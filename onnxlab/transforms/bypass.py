@@ -7,7 +7,7 @@ import onnx_ir as ir
 
 from onnxlab.errors import TransformError
 from onnxlab.graph.names import Namer
-from onnxlab.graph.order import is_loose
+from onnxlab.graph.order import is_undefined
 from onnxlab.graph.rewrite import Builder, can_be_output, remove_node, remove_unread, replace_value
 from onnxlab.graph.walk import is_op, name_of, read_values
 from onnxlab.infer import facts
@@ -74,5 +74,5 @@ def _data_input(node: ir.Node, known: Known, roles: Mapping[str, str]) -> ir.Val
         is_other = None not in (dtypes := {dtype(value), dtype(node.outputs[0])}) and len(dtypes) > 1
         return role != "data", is_other, role == "constant"
 
-    usable = [v for v in node.inputs if v is not None and v.producer() is not node and not is_loose(v)]
+    usable = [v for v in node.inputs if v is not None and v.producer() is not node and not is_undefined(v)]
     return min(usable, key=rank) if usable and node.outputs and node.outputs[0].name else None

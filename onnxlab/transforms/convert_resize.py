@@ -1,7 +1,7 @@
 """Give a Resize its output shape as sizes, or as scales.
 
 The two are not the same thing. With scales, a pixel samples at `position / scale`; with sizes, at
-`position * input / output`. They part wherever `input * scale` is no whole number, so each conversion is checked.
+`position * input / output`. They differ wherever `input * scale` is no whole number, so each conversion is checked.
 """
 
 import math
@@ -76,7 +76,7 @@ def _to_sizes(site: Site, source: ir.Value) -> ir.Value:
     for axis, (length, scale) in enumerate(zip(lengths, scales.astype(np.float32), strict=True)):
         if not isinstance(length, int) and scale != int(scale):
             site.refuse(
-                f"scales axis {axis} by {scale:g}, and the length of that axis is open. For most lengths, sizes "
+                f"scales axis {axis} by {scale:g}, and the length of that axis is dynamic. For most lengths, sizes "
                 "would sample other positions, unless set_input_shapes fixes it."
             )
         factors.append(0 if isinstance(length, int) else int(scale))
@@ -101,7 +101,7 @@ def _to_scales(site: Site, source: ir.Value) -> ir.Value:
         return site.build.constant(scales, np.float32)
     if site.get("mode", "nearest") == "nearest":
         site.refuse(
-            "picks nearest pixels along an axis of open length. For some lengths no float32 scale gives both "
+            "picks nearest pixels along an axis of dynamic length. For some lengths no float32 scale gives both "
             "the same size and the same pixels, unless set_input_shapes fixes it."
         )
     _require_slack(site)

@@ -20,7 +20,7 @@ def correct_declarations(
 ) -> list[Change]:
     """Correct those that are contradicted, and fill in those of bare outputs.
 
-    `[N,4]` does not contradict `[4,N]`. So the shapes after the `changed` nodes are inferred afresh, and compared with
+    `[N,4]` does not contradict `[4,N]`. So the shapes after the `changed` nodes are inferred again, and compared with
     what was `known` before the change.
     """
     doubted = {value: value.shape for value in _results_after(model, changed)}

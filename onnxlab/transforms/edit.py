@@ -8,7 +8,7 @@ import onnx_ir as ir
 from onnxlab.errors import InputError, LoadError, TransformError
 from onnxlab.graph.copy import working_copy
 from onnxlab.graph.proto import from_proto, to_proto
-from onnxlab.graph.restore import Keepsake, for_graphsurgeon
+from onnxlab.graph.restore import SavedMetadata, for_graphsurgeon
 from onnxlab.graph.shelf import Shelf
 from onnxlab.graph.surgeon import export_proto, import_proto
 from onnxlab.infer.stale import drop_stale_shapes
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def edit(model: ir.Model, change: Callable[["gs.Graph"], object]) -> tuple[ir.Model, Changes]:
-    """`model` may be broken, and stays as it is. The result may not have a cycle or a loose end."""
+    """`model` may be broken, and stays as it is. The result may not have a cycle or an undefined tensor."""
     import onnx_graphsurgeon as gs
     from onnx_graphsurgeon.logger import G_LOGGER
 
@@ -34,11 +34,11 @@ def edit(model: ir.Model, change: Callable[["gs.Graph"], object]) -> tuple[ir.Mo
             graph = import_proto(for_graphsurgeon(original), shelf)
     except Exception as error:  # GraphSurgeon has no one class for its errors.
         raise TransformError(f"GraphSurgeon cannot take this model: {error}") from error
-    keepsake = Keepsake(original, graph)
+    saved = SavedMetadata(original, graph)
     returned = change(graph)
     graph = returned if isinstance(returned, gs.Graph) else graph
     try:
-        edited = from_proto(keepsake.restore(graph, export_proto), shelf=shelf)
+        edited = from_proto(saved.restore(graph, export_proto), shelf=shelf)
     except LoadError as error:
         raise TransformError(f"The edit leaves no model. {error}") from error
     edited.graph.meta.update(model.graph.meta)

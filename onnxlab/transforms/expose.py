@@ -6,7 +6,7 @@ import onnx_ir as ir
 
 from onnxlab.errors import InputError, TransformError
 from onnxlab.graph.elements import Catalog, Tensor
-from onnxlab.graph.order import is_loose
+from onnxlab.graph.order import is_undefined
 from onnxlab.graph.walk import name_of
 from onnxlab.infer import facts
 from onnxlab.transforms.changes import Change, Changes
@@ -27,9 +27,9 @@ def _expose(graph: ir.Graph, known: Known, value: ir.Value) -> Change:
     owner = name_of(value.producer() or value)
     if value.graph is graph and value.is_graph_output():
         return Change(owner, False, f"{value.name!r} is an output already.", "unchanged", {"tensor": value.name})
-    if is_loose(value):
-        raise TransformError(f"Nothing produces {value.name!r}, so it cannot be an output. Mend that with model.edit.")
-    what = repr(value.name) + f", from node {owner!r}," * (value.producer() is not None)
+    if is_undefined(value):
+        raise TransformError(f"Nothing produces {value.name!r}, so it cannot be an output. Fix that with model.edit.")
+    what = f"{value.name!r}, from node {owner!r}," if value.producer() else repr(value.name)
     if value.graph is not graph:
         raise TransformError(
             f"{what} lies in a subgraph or a function, which the model's outputs cannot reach. "

@@ -24,8 +24,8 @@ def merge_repeats(model: ir.Model) -> None:
             )
             references = sorted((a.name, a.ref_attr_name) for a in node.attributes.values() if a.is_ref())
             given = tuple(bool(value.name) for value in node.outputs)
-            twin = first.setdefault((node.op_identifier(), node.inputs, given, *attributes, *references), node)
-            for value, other in zip(node.outputs, twin.outputs, strict=True) if twin is not node else ():
+            original = first.setdefault((node.op_identifier(), node.inputs, given, *attributes, *references), node)
+            for value, other in zip(node.outputs, original.outputs, strict=True) if original is not node else ():
                 value.replace_all_uses_with(other)
 
 

@@ -41,7 +41,7 @@ def simplify(model: ir.Model) -> None:
         known = Analysis.of(model, signature, {value: facts.declared(value) for value in model.graph.inputs}).by_name
         _fix_known_shapes(model.graph, known)
         _fold(model, known)
-        _skip_idle_nodes(model.graph, known)
+        _skip_no_ops(model.graph, known)
         has_inlined = inline_constant_ifs(model, known)
         common.IdentityEliminationPass()(model)
         merge_repeats(model)
@@ -133,11 +133,12 @@ def _evaluate(model: ir.Model, names: list[str]) -> Values:
         with contextlib.suppress(RunError):
             found |= run_part(program, part, {})
             continue
-        pending += [part[: len(part) // 2], part[len(part) // 2 :]] * (len(part) > 1)
+        if len(part) > 1:
+            pending += [part[: len(part) // 2], part[len(part) // 2 :]]
     return found
 
 
-def _skip_idle_nodes(graph: ir.Graph, known: Known) -> None:
+def _skip_no_ops(graph: ir.Graph, known: Known) -> None:
     """A Reshape or an Expand to the shape that it is given, and a Cast to the same type unless it may saturate."""
     for node in graph:
         if not is_op(node, "Cast", "Reshape", "Expand") or (source := node.inputs[0]) is None:

@@ -54,7 +54,7 @@ def test_an_operator_of_one_s_own_is_allowed():
     assert MODEL.edit(lambda graph: setattr(graph.nodes[1], "op", "MyPlugin")).nodes[1].op == "MyPlugin"
 
 
-def test_a_broken_model_can_be_mended():
+def test_a_broken_model_can_be_fixed():
     broken = parse("g (float[2] x) => (float[2] y) { y = Add (x, ghost) }")
     assert broken.edit(lambda graph: graph.nodes[0].inputs.__setitem__(1, graph.inputs[0])).check() == []
 

@@ -52,7 +52,7 @@ def test_a_resize_with_the_old_batch_among_its_sizes_does_not_shrink_the_new_one
     assert_batches(model, changed)
 
 
-def test_a_shared_target_is_mended_only_where_it_must_be():
+def test_a_shared_target_is_fixed_only_where_it_must_be():
     model = parse("""g (float[1,2,2] x) => (float[1,4] y) <int64[2] s = {1, 4}, float[4] w = {1, 2, 3, 4}> {
         a = Reshape (x, s) b = Reshape (w, s) y = Add (a, b) }""")
     assert_batches(model, model.set_input_shapes({"x": "N, 2, 2"}))
@@ -89,7 +89,7 @@ def test_a_shared_target_is_mended_only_where_it_must_be():
         ),
     ],
 )
-def test_what_cannot_be_mended_is_named(body, shape):
+def test_what_cannot_be_fixed_is_named(body, shape):
     model = parse(
         f"g (float[1,4] x) => (float[?,?] y) <float[4] ramp = {{1, 2, 3, 4}}, int64[2] square = {{2, 2}}> {{ {body} }}"
     )
@@ -125,12 +125,12 @@ FLAT = """<domain: "local", opset_import: ["" : 18]> Flat (p) => (q) {
     ],
     ids=["function", "branch"],
 )
-def test_a_reshape_in_a_body_is_mended_too(body, batch):
+def test_a_reshape_in_a_body_is_fixed_too(body, batch):
     model = parse(f"g (float[1,2,3] x) => (float[1,6] y) {{ {body} }} {FLAT}")
     assert_batches(model, model.set_input_shapes({"x": [batch, 2, 3]}))
 
 
-def test_calls_that_need_different_mends_are_refused():
+def test_calls_that_need_different_fixes_are_refused():
     calls = "a = local.Flat (x) b = local.Flat (w) y = Add (a, b)"
     model = parse(f"g (float[1,2] x) => (float[1,2] y) <float[2] w = {{1, 2}}> {{ {calls} }} {FLAT}")
     with pytest.raises(ol.TransformError, match=r"'flat'.* calls of its function"):

@@ -13,15 +13,15 @@ from onnxlab.infer.output_type import choose_output_type
 from onnxlab.infer.ties import Use
 from onnxlab.infer.type_text import FLOATS, element, is_tensor
 from onnxlab.transforms.cast.clamps import add_clamps
-from onnxlab.transforms.cast.constants import VALUE_ATTRIBUTES, clamp_record, clamped, convert, misfits
-from onnxlab.transforms.cast.groups import is_bridge, is_indifferent
+from onnxlab.transforms.cast.constants import VALUE_ATTRIBUTES, clamp_record, clamped, convert, out_of_range
+from onnxlab.transforms.cast.groups import is_bridge, takes_any_type
 from onnxlab.transforms.cast.guards import add_guards
 from onnxlab.transforms.cast.plan import Plan
 from onnxlab.transforms.changes import Change
 
 
 def apply_plan(model: ir.Model, plan: Plan, clamped_casts: list[ir.Node], *, keep_io: bool) -> list[Change]:
-    """Gives records of what the plan could not foresee: clamped constants, and Casts that went.
+    """Returns records of what the plan could not foresee: clamped constants, and Casts that went.
 
     `clamped_casts` are those that an earlier cast had put a clamp before.
     """
@@ -31,7 +31,7 @@ def apply_plan(model: ir.Model, plan: Plan, clamped_casts: list[ir.Node], *, kee
         rewrite.retype_outputs()
     rewrite.skip_bridges()
     rewrite.retype_sources(inputs=not keep_io)
-    rewrite.drop_idle_bridges()
+    rewrite.drop_redundant_bridges()
     supplied = rewrite.insert_casts()
     nodes = (*clamped_casts, *(group.node for group in plan.groups if group in plan.converted), *supplied)
     casts = [node for node in nodes if is_op(node, "Cast", "CastLike") and node.graph is not None]
@@ -48,7 +48,7 @@ class _Rewrite:
             value: dtype for value, type_ in plan.types.items() if (dtype := element(type_)) in FLOATS and dtype
         }
         """What each float value holds."""
-        self._wanted = {use: self.dtypes[use.value] for use in self._float_uses() if not is_indifferent(use)}
+        self._wanted = {use: self.dtypes[use.value] for use in self._float_uses() if not takes_any_type(use)}
         """What each use must be given. Unless the plan says otherwise, that is what it had."""
         self._changed = {use for group in plan.converted for use in group.reads if use in self._wanted}
         self._wanted.update(dict.fromkeys(self._changed, plan.dtype))
@@ -69,7 +69,7 @@ class _Rewrite:
             value.type = _with_element(value.type, self._plan.dtype)
 
     def _converted(self, tensor: ir.TensorProtocol, dtype: ir.DataType, name: str, node: ir.Node) -> ir.TensorProtocol:
-        for number in {abs(number) > 1: number for number in reversed(misfits(tensor, dtype))}.values():
+        for number in {abs(number) > 1: number for number in reversed(out_of_range(tensor, dtype))}.values():
             self.records.append(clamp_record(node, name, number, dtype))
         return convert(tensor, dtype)
 
@@ -90,7 +90,7 @@ class _Rewrite:
         """Before opset 11, Clip and Pad have float attributes, which a kernel rounds to the type of its data."""
         for name in VALUE_ATTRIBUTES[node.op_type] if is_op(node, "Clip", "Pad") else ():
             number = node.attributes[name].value if name in node.attributes else None
-            if number is not None and misfits(tensor := ir.tensor(number), dtype := self._plan.dtype):
+            if number is not None and out_of_range(tensor := ir.tensor(number), dtype := self._plan.dtype):
                 self._converted(tensor, dtype, name, node)
                 node.attributes[name] = ir.AttrFloat32(name, clamped(number, dtype))
 
@@ -167,7 +167,7 @@ class _Rewrite:
                     producer.attributes.clear()
                     producer.attributes["value"] = ir.AttrTensor("value", converted)
 
-    def drop_idle_bridges(self) -> None:
+    def drop_redundant_bridges(self) -> None:
         for bridge in list(self._bridges):
             source, result, graph = bridge.inputs[0], bridge.outputs[0], bridge.graph
             assert source is not None and graph is not None
@@ -180,7 +180,7 @@ class _Rewrite:
                 self._remove(bridge)
 
     def insert_casts(self) -> list[ir.Node]:
-        """Gives the nodes that supply a value in another type."""
+        """Returns the nodes that supply a value in another type."""
         supplied: dict[tuple[ir.Value, ir.DataType], ir.Value] = {}
         for use, dtype in self._wanted.items():
             source = use.value
@@ -197,7 +197,7 @@ class _Rewrite:
     def _supply(self, source: ir.Value, dtype: ir.DataType, use: Use) -> ir.Value:
         """`source` in `dtype`, where all its readers can see it."""
         producer, tensor, suffix = source.producer(), constant_of(source), dtype_name(dtype)
-        if tensor is not None and misfits(tensor, dtype) and isinstance(use.owner, ir.Node):
+        if tensor is not None and out_of_range(tensor, dtype) and isinstance(use.owner, ir.Node):
             node = ir.node("Constant", [], {"value": self._converted(tensor, dtype, name_of(source), use.owner)})
         else:
             node = self._existing_cast(source, dtype) or ir.node("Cast", [source], {"to": int(dtype)})

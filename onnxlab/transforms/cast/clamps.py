@@ -18,7 +18,7 @@ _MARK = "_clamp_guard_"
 
 
 def remove_clamps(model: ir.Model) -> list[ir.Node]:
-    """Gives the Casts that had one, since they may need it again."""
+    """Returns the Casts that had one, since they may need it again."""
     casts = [node for node in all_nodes(model) if is_op(node, "Cast", "CastLike") and _clamp_before(node)]
     for cast in casts:
         first = cast

@@ -26,20 +26,20 @@ _BLOCK = 2**15
 _WIDE = {*FLOATS, ir.DataType.INT32, ir.DataType.INT64, ir.DataType.UINT16, ir.DataType.UINT32, ir.DataType.UINT64}
 
 
-def can_misfit(source: ir.DataType, target: ir.DataType) -> bool:
+def can_be_out_of_range(source: ir.DataType, target: ir.DataType) -> bool:
     """If not, no value needs to be read."""
     if target is ir.DataType.FLOAT:
         return source is ir.DataType.DOUBLE
     return source in _WIDE and target not in (source, ir.DataType.DOUBLE)
 
 
-def misfits(tensor: ir.TensorProtocol, dtype: ir.DataType) -> list[float]:
+def out_of_range(tensor: ir.TensorProtocol, dtype: ir.DataType) -> list[float]:
     """The ends of the tensor's range that must be clamped to fit `dtype`, the larger first.
 
     A finite value must not become inf (a mask would give 0 * inf), nor a non-zero one 0 (an epsilon or a variance
     guards a division). Only in a matrix or a kernel is a tiny weight beside others that fit just rounded.
     """
-    if not can_misfit(tensor.dtype, dtype):
+    if not can_be_out_of_range(tensor.dtype, dtype):
         return []
     limits, ends = float_format(dtype), sorted(set(_finite_range(tensor)), key=abs, reverse=True)
     if 0 < abs(ends[0]) <= limits.smallest / 2:
@@ -53,7 +53,7 @@ def misfits(tensor: ir.TensorProtocol, dtype: ir.DataType) -> list[float]:
 
 
 def clamped(number: float, dtype: ir.DataType) -> float:
-    """What takes the place of a misfit."""
+    """What takes the place of a value that is out of range."""
     limits = float_format(dtype)
     return math.copysign(limits.max if abs(number) > 1 else limits.smallest, number)
 
@@ -66,7 +66,7 @@ def clamp_record(node: ir.Node, constant: str, number: float, dtype: ir.DataType
 
 def convert(tensor: ir.TensorProtocol, dtype: ir.DataType) -> ir.TensorProtocol:
     """`tensor` in `dtype`, clamped. It is computed when first read, and held unless the source stays on disk."""
-    unfit = misfits(tensor, dtype)
+    unfit = out_of_range(tensor, dtype)
 
     def compute() -> ir.TensorProtocol:
         values = tensor.numpy()

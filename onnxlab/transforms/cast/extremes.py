@@ -6,7 +6,7 @@ from typing import NamedTuple
 import onnx_ir as ir
 
 from onnxlab.graph.walk import all_graphs, all_nodes, constant_of, defined_values, is_op, name_of
-from onnxlab.transforms.cast.constants import VALUE_ATTRIBUTES, can_misfit, misfits
+from onnxlab.transforms.cast.constants import VALUE_ATTRIBUTES, can_be_out_of_range, out_of_range
 from onnxlab.transforms.cast.groups import Group
 
 _ALL = range(2**31)
@@ -70,13 +70,13 @@ class Extremes:
     def _constants(self) -> Iterator[tuple[ir.Value, Extreme]]:
         for value in (value for graph in all_graphs(self._model) for value in defined_values(graph)):
             if (tensor := constant_of(value)) is not None:
-                tensors = [tensor] if can_misfit(tensor.dtype, self._dtype) and self._can_travel(value) else []
+                tensors = [tensor] if can_be_out_of_range(tensor.dtype, self._dtype) and self._can_travel(value) else []
             elif (node := value.producer()) is not None and node.domain == "" and node.op_type in VALUE_ATTRIBUTES:
                 given = (a for name, a in node.attributes.items() if name in VALUE_ATTRIBUTES[node.op_type])
                 tensors = [tensor for attribute in given for tensor in self._tensors(attribute)]
             else:
                 continue
-            for number in (number for tensor in tensors for number in misfits(tensor, self._dtype)):
+            for number in (number for tensor in tensors for number in out_of_range(tensor, self._dtype)):
                 if not _is_idle_bound(value.producer(), None, number):
                     yield value, Extreme(name_of(value), number)
 

@@ -40,7 +40,7 @@ class Group:
     """Whether the values only cross the border of a subgraph or a function."""
 
 
-def is_indifferent(use: Use) -> bool:
+def takes_any_type(use: Use) -> bool:
     """Whether `use` takes any type and gives the same result type, so that no Cast need come before it."""
     node = use.owner
     return (
@@ -112,7 +112,7 @@ class _Finder:
 
         found: dict[object, Group] = {}
         chosen = signature and chosen_variable(node, signature)
-        slots = [(Use(node, i), value) for i, value in enumerate(node.inputs) if not is_indifferent(Use(node, i))]
+        slots = [(Use(node, i), value) for i, value in enumerate(node.inputs) if not takes_any_type(Use(node, i))]
         for use, value in [*slots, *((None, value) for value in node.outputs if value.name)]:
             if value is None or not (dtype := self._float(value)):
                 continue

@@ -1,6 +1,6 @@
 """Hide from ONNX Runtime's optimizer two patterns that it gets wrong once a Cast is in them.
 
-From opset 17 on, it swallows the Casts before and inside a spelled-out LayerNorm, and then refuses its own fused node
+From opset 17 on, it swallows the Casts before and inside a decomposed LayerNorm, and then refuses its own fused node
 if that leaves the input and the scale with two types.
 
 To fuse a Transpose into a MatMul, it swaps the Transpose with a Cast between them, such as the one that its CPU
@@ -27,7 +27,7 @@ _SUFFIX = "_guard"
 
 
 def remove_guards(model: ir.Model) -> set[str]:
-    """Gives their names. Those that are still needed come back under them."""
+    """Returns their names. Those that are still needed come back under them."""
     removed = set()
     for node in [node for node in all_nodes(model) if is_op(node, "Concat") and name_of(node).endswith(_SUFFIX)]:
         source = _made_by(node.inputs[0], "Cast", "Transpose") if len(node.inputs) == 1 else None
@@ -56,14 +56,14 @@ def _guard(node: ir.Node, fresh: Namer, danger: str) -> Change:
 
 
 def _half_fused(model: ir.Model, dtypes: Mapping[ir.Value, ir.DataType]) -> list[ir.Node]:
-    suspects = [
+    candidates = [
         (transpose, product)
         for transpose, product in _transposed_products(model)
         if {dtypes.get(transpose.outputs[0]), dtypes.get(product.outputs[0])} != {ir.DataType.FLOAT}
     ]
-    ranks = _ranks(model) if suspects else {}
+    ranks = _ranks(model) if candidates else {}
     found: dict[ir.Node, None] = {}
-    for transpose, product in suspects:
+    for transpose, product in candidates:
         if {ranks.get(name_of(value)) for value in product.inputs if value} != {
             len(transpose.attributes["perm"].value)
         }:

@@ -12,7 +12,7 @@ from onnxlab.infer.ties import Use
 from onnxlab.infer.type_text import LOW, is_tensor
 from onnxlab.transforms.cast.exact import exact_groups
 from onnxlab.transforms.cast.extremes import Extremes
-from onnxlab.transforms.cast.groups import Group, Obstacle, find_groups, is_indifferent
+from onnxlab.transforms.cast.groups import Group, Obstacle, find_groups, takes_any_type
 from onnxlab.transforms.cast.targets import Targets
 from onnxlab.transforms.changes import Change
 
@@ -101,7 +101,7 @@ def _hold_sequences(groups: list[Group], converted: set[Group], types: ValueType
         return (
             converted.issuperset(touching[value])
             and any(value in group.writes for group in touching[value])
-            and all(use in covered or is_indifferent(use) for use in uses)
+            and all(use in covered or takes_any_type(use) for use in uses)
         )
 
     pending = list(touching)

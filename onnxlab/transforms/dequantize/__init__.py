@@ -12,7 +12,7 @@ from onnxlab.infer.schemas import opset_of
 from onnxlab.transforms.changes import Change, Changes
 from onnxlab.transforms.dequantize.forms import is_dequantize, is_quantize, is_quantized, needs_pairs
 from onnxlab.transforms.dequantize.naming import Counterparts, layers_of, own_names
-from onnxlab.transforms.dequantize.operators import Spelling, UnknownFormError
+from onnxlab.transforms.dequantize.operators import FloatForms, UnknownFormError
 from onnxlab.transforms.dequantize.pairs import Pairs
 from onnxlab.transforms.dequantize.weights import Weights
 
@@ -20,26 +20,26 @@ __all__ = ["dequantize", "own_names"]
 
 
 def dequantize(model: ir.Model, nodes: Collection[str], reference: ir.Model | None) -> Changes:
-    """An operator form is first spelled out as a float node between Q and DQ nodes. Then those that can go, go."""
+    """An integer operator first becomes a float node between Q and DQ nodes. Then the needless pairs are removed."""
     if reference is not None and not set(map(name_of, model.graph.outputs)) & set(
         map(name_of, reference.graph.outputs)
     ):
         raise TransformError("`reference` shares no output with the model. Pass the model that was quantized.")
-    fresh, twins, order = Namer.of(model), Counterparts(model, reference), list(all_nodes(model))
+    fresh, counterparts, order = Namer.of(model), Counterparts(model, reference), list(all_nodes(model))
     meant = {name_of(node): layers_of(node) for node in order if node.name in nodes}
     chosen = {layer for layers in meant.values() for layer in layers}
     quantized = {node for node in order if is_quantized(node)}
-    weights, opset = Weights(model, reference, twins, fresh), opset_of(model.opset_imports)
-    spelling, pairs = (
-        Spelling(order, weights, fresh, opset),
-        Pairs({node for node in quantized - chosen if needs_pairs(node)}, weights, twins, fresh, opset),
+    weights, opset = Weights(model, reference, counterparts, fresh), opset_of(model.opset_imports)
+    float_forms, pairs = (
+        FloatForms(order, weights, fresh, opset),
+        Pairs({node for node in quantized - chosen if needs_pairs(node)}, weights, counterparts, fresh, opset),
     )
 
     outcomes: dict[ir.Node, tuple[bool, str, str]] = {}
     floats: dict[ir.Node, ir.Node] = {}
     for node in (node for node in order if node in chosen and node in quantized):
         try:
-            floats[node] = spelling.in_float(node)
+            floats[node] = float_forms.in_float(node)
         except UnknownFormError as error:
             outcomes[node] = False, f"Stays quantized: {error}.", "unknown_form"
     for node in (node for node in order if node in chosen and (is_quantize(node) or is_dequantize(node))):
@@ -47,10 +47,10 @@ def dequantize(model: ir.Model, nodes: Collection[str], reference: ir.Model | No
             outcomes[node] = True, "Removed.", "removed"
         else:
             outcomes[node] = False, "Stays: it gives or takes integers.", "integer_interface"
-    for node, twin in floats.items():
-        pairs.free(twin, spelled=twin is not node)
-    for node, twin in floats.items():
-        if twin is not node or twin in pairs.freed:
+    for node, replacement in floats.items():
+        pairs.free(replacement, expanded=replacement is not node)
+    for node, replacement in floats.items():
+        if replacement is not node or replacement in pairs.freed:
             outcomes[node] = True, "Computes in float.", "dequantized"
         else:
             outcomes[node] = False, "Stays: its neighbours need its tensors quantized. Add them too.", "shared_pair"
@@ -60,5 +60,5 @@ def dequantize(model: ir.Model, nodes: Collection[str], reference: ir.Model | No
         for name, found in meant.items()
         if not outcomes.keys() & found
     ]
-    remove_unread([*pairs.skipped, *spelling.made, *weights.made.values()])
+    remove_unread([*pairs.skipped, *float_forms.made, *weights.made.values()])
     return Changes([*records, *weights.records, *pairs.records])

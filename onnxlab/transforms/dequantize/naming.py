@@ -44,7 +44,7 @@ class Counterparts:
         named = {name_of(node): node for node in theirs}
         writing = {value.name: node for node in theirs for value in node.outputs if value.name}
         self._present = {plain_name(node) for node in all_nodes(model)}
-        self._twins: dict[str, ir.Node] = {}
+        self._originals: dict[str, ir.Node] = {}
         for node in all_nodes(model):
             if is_quantize(node) or is_dequantize(node) or is_dynamic(node) or not node.outputs:
                 continue
@@ -53,7 +53,7 @@ class Counterparts:
             if found is None and (found := writing.get(plain_tensor(node.outputs[0]))) is not None:
                 found = self._before_activation(found, node)
             if found is not None:
-                self._twins[name_of(node)] = found
+                self._originals[name_of(node)] = found
 
     def _before_activation(self, found: ir.Node, node: ir.Node) -> ir.Node | None:
         """A layer that took in an activation took its output's name too."""
@@ -61,18 +61,18 @@ class Counterparts:
         return found if source is None else source.producer()
 
     def of(self, node: ir.Node) -> ir.Node | None:
-        return self._twins.get(name_of(node))
+        return self._originals.get(name_of(node))
 
     def lacks(self, node: ir.Node) -> bool:
         """Whether the quantizer dropped this node of the reference."""
-        return node.name not in self._present and node not in self._twins.values()
+        return node.name not in self._present and node not in self._originals.values()
 
     def meant_by(self) -> dict[str, list[str]]:
         """For each name in the reference, the quantized model's nodes that do its work."""
         names: dict[str, list[str]] = {}
-        for name, twin in self._twins.items():
-            names.setdefault(name_of(twin), []).append(name)
-            for reader in twin.outputs[0].consumers():
+        for name, original in self._originals.items():
+            names.setdefault(name_of(original), []).append(name)
+            for reader in original.outputs[0].consumers():
                 if is_op(reader, "Relu", "Clip") and reader.name not in self._present:
                     names.setdefault(name_of(reader), []).append(name)
         return names

@@ -1,4 +1,4 @@
-"""Spell an integer operator out as the float one, between a DequantizeLinear and a QuantizeLinear."""
+"""Expand an integer operator into the float one, between a DequantizeLinear and a QuantizeLinear."""
 
 from collections.abc import Iterable, Sequence
 
@@ -22,7 +22,7 @@ class UnknownFormError(Exception):
     """Says why a layer has no float form. It is raised before anything that the model reads has changed."""
 
 
-class Spelling:
+class FloatForms:
     def __init__(self, nodes: Iterable[ir.Node], weights: Weights, fresh: Namer, opset: int) -> None:
         self._weights, self._fresh, self._opset = weights, fresh, opset
         self.made: list[ir.Value] = []
@@ -126,9 +126,11 @@ class Spelling:
         """`last` is the node whose outputs the new one gives, quantized to `grid`."""
         last = last or node
         outputs = [ir.Value(name=self._fresh(f"{v.name}_float") if v.name else "") for v in last.outputs]
-        twin = ir.Node("", op, inputs, list(attributes), outputs=outputs, name=node.name, doc_string=node.doc_string)
-        twin.metadata_props.update(node.metadata_props)
-        node.prepend(twin)
+        replacement = ir.Node(
+            "", op, inputs, list(attributes), outputs=outputs, name=node.name, doc_string=node.doc_string
+        )
+        replacement.metadata_props.update(node.metadata_props)
+        node.prepend(replacement)
         for old, new in zip(last.outputs, outputs, strict=True):
             if not old.name:
                 continue
@@ -142,7 +144,7 @@ class Spelling:
         read = list(last.inputs)
         remove_node(last)
         remove_unread(read)
-        return twin
+        return replacement
 
 
 def _values(value: ir.Value | None) -> Array:

@@ -21,26 +21,31 @@ _NORMS = ("BatchNormalization", "InstanceNormalization", "LayerNormalization", "
 
 class Pairs:
     def __init__(
-        self, quantized: Container[ir.Node | None], weights: Weights, twins: Counterparts, fresh: Namer, opset: int
+        self,
+        quantized: Container[ir.Node | None],
+        weights: Weights,
+        counterparts: Counterparts,
+        fresh: Namer,
+        opset: int,
     ) -> None:
         """The layers in `quantized` stay so, and keep the pairs on either side of them."""
-        self._quantized, self._weights, self._twins, self._fresh = quantized, weights, twins, fresh
+        self._quantized, self._weights, self._counterparts, self._fresh = quantized, weights, counterparts, fresh
         self._opset = opset
         self.freed: set[ir.Node] = set()
         """The nodes that read or give something less rounded now."""
         self.skipped: list[ir.Value] = []
         self.records: list[Change] = []
 
-    def free(self, node: ir.Node, *, spelled: bool) -> None:
-        """Beside a node that was `spelled` out, a Q or a DQ only led from floats or back to them."""
+    def free(self, node: ir.Node, *, expanded: bool) -> None:
+        """Beside a node that was `expanded` from an integer operator, a Q or a DQ only converted floats."""
         for index, value in enumerate(node.inputs):
             if value is not None and (dequantizer := value.producer()) and is_dequantize(dequantizer):
                 source = _source(dequantizer)
-                is_needed = not spelled and source is not None and source.producer() in self._quantized
+                is_needed = not expanded and source is not None and source.producer() in self._quantized
                 if not is_needed and (plain := self._unrounded(dequantizer, node)) is not None:
                     self._skip(node, index, plain)
         for dequantizer in [after for value in node.outputs for after in _dequantizers_after(value)]:
-            if self._bypass(dequantizer, () if spelled else self._quantized):
+            if self._bypass(dequantizer, () if expanded else self._quantized):
                 self.freed.add(node)
 
     def remove(self, node: ir.Node) -> bool:
@@ -83,9 +88,9 @@ class Pairs:
         layer = value.producer()
         if layer is None or is_op(layer, "Relu", "Clip"):
             return value
-        if (twin := self._twins.of(layer)) is not None:
-            readers = twin.outputs[0].consumers() if not twin.outputs[0].is_graph_output() else ()
-            if len(readers) != 1 or not is_op(readers[0], "Relu", "Clip") or not self._twins.lacks(readers[0]):
+        if (original := self._counterparts.of(layer)) is not None:
+            readers = original.outputs[0].consumers() if not original.outputs[0].is_graph_output() else ()
+            if len(readers) != 1 or not is_op(readers[0], "Relu", "Clip") or not self._counterparts.lacks(readers[0]):
                 return value
             return self._add_activation(layer, value, *_bounds(readers[0]), like=readers[0])
         if scale is None or scale.size != 1 or not is_op(layer, *_TAKE_ACTIVATIONS, *_NORMS):
@@ -130,7 +135,7 @@ def _values(value: ir.Value | None) -> Array | None:
 
 
 def _source(dequantizer: ir.Node) -> ir.Value | None:
-    """The float tensor that it stands for. With two grids, the pair would compute something."""
+    """The float tensor that it stands for. With different scales or zero points, the pair would compute something."""
     quantizer = None if dequantizer.inputs[0] is None else dequantizer.inputs[0].producer()
     if quantizer is None or not is_quantize(quantizer):
         return None

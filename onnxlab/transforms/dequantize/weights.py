@@ -30,7 +30,7 @@ class Rounded:
     def along(
         cls, source: ir.Value, integers: Array, scale: Array, zero: Array | None, axis: int, block: int = 0
     ) -> "Rounded":
-        """With a grid for the whole, for each index along `axis`, or for each `block` of them."""
+        """With one scale for the tensor, for each index along `axis`, or for each `block` of them."""
 
         def spread(array: Array) -> Array:
             if array.size == 1:
@@ -59,8 +59,8 @@ class Rounded:
 
 
 class Weights:
-    def __init__(self, model: ir.Model, reference: ir.Model | None, twins: Counterparts, fresh: Namer) -> None:
-        self._model, self._reference, self._twins, self._fresh = model, reference, twins, fresh
+    def __init__(self, model: ir.Model, reference: ir.Model | None, counterparts: Counterparts, fresh: Namer) -> None:
+        self._model, self._reference, self._counterparts, self._fresh = model, reference, counterparts, fresh
         self.made: dict[object, ir.Value] = {}
         self.records: list[Change] = []
 
@@ -91,8 +91,11 @@ class Weights:
 
     def _original(self, weight: Rounded, reader: ir.Node) -> Array | None:
         """A name suggests it and the values confirm it. Without a name, they must leave no doubt."""
-        twin = self._twins.of(reader)
-        names = [plain_tensor(weight.source), *(name_of(v) for v in (twin.inputs if twin else ()) if v is not None)]
+        original = self._counterparts.of(reader)
+        names = [
+            plain_tensor(weight.source),
+            *(name_of(v) for v in (original.inputs if original else ()) if v is not None),
+        ]
         named = [(weight.share_near(array, 1), array) for array in self._shaped(weight, names)]
         share, best = max(named, key=lambda pair: pair[0], default=(0, None))
         if share > 0.9:  # The rest may have been clipped.

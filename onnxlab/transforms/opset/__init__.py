@@ -47,7 +47,7 @@ def to_opset(model: ir.Model, known: Known, target: int, analyse: Callable[[ir.M
     leave_ir3(model)
     records: list[Change] = []
     while model.functions:
-        # What holds for no two calls of a function together may still hold for each. A rehearsal shows where.
+        # What holds for no two calls of a function together may still hold for each. A trial on a copy shows where.
         try:
             _Conversion(model.clone(), known, analyse, source or target).convert(target)
             break

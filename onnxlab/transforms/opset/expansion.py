@@ -16,12 +16,12 @@ from onnxlab.transforms.site import Site
 
 
 def expand(site: Site) -> None:
-    """Spell an operator out, where ONNX defines it by others."""
+    """Decompose an operator, where ONNX defines it by others."""
     op = site.node.op_type
     if op in ("LayerNormalization", "RMSNormalization") and not any(
         value.uses() or value.is_graph_output() for value in site.node.outputs[1:]
     ):
-        _spell_layer_norm(site)
+        _decompose_layer_norm(site)
         return
     schema = onnx_schema("", op, site.opset)
     lacks = f"is an operator that opset {site.opset - 1} lacks."
@@ -43,7 +43,7 @@ def expand(site: Site) -> None:
     _replace_by(site, inline)
 
 
-def _spell_layer_norm(site: Site) -> None:
+def _decompose_layer_norm(site: Site) -> None:
     """As exporters do. ONNX's definitions compute their axes, and a variance in a way that cancels."""
     node, op, axis = site.node, site.build.op, site.pop("axis", -1)
     x, bias = site.input(0), site.input(2)

@@ -14,7 +14,7 @@ from onnxlab.graph.elements import Shape
 from onnxlab.graph.weights import Array
 from onnxlab.transforms.aspect_ratio import drop_policy, has_policy
 from onnxlab.transforms.convert_resize import convert
-from onnxlab.transforms.opset import meanings
+from onnxlab.transforms.opset import adapters
 from onnxlab.transforms.resizes import (
     COORDINATES,
     ROI,
@@ -28,8 +28,8 @@ from onnxlab.transforms.resizes import (
 )
 from onnxlab.transforms.site import Site
 
-RULES: dict[tuple[str, int], meanings.Rule] = {}
-rule = partial(meanings.rule, into=RULES)
+RULES: dict[tuple[str, int], adapters.Rule] = {}
+rule = partial(adapters.rule, into=RULES)
 
 _CENTRED = ("half_pixel", "pytorch_half_pixel", "half_pixel_symmetric")
 _HALF_A_PIXEL_EARLIER = {"floor": "round_prefer_ceil", "round_prefer_floor": "ceil"}
@@ -101,7 +101,8 @@ def _require_old_convention(site: Site) -> None:
     if (mode, convention) != ("linear", "asymmetric"):
         lengths = () if known is None else resized_lengths(site, site.input(0), len(known))
         if known is None or not all(map(partial(_samples_as_before, site), lengths, known.astype(np.float32))):
-            rounding = f" and nearest_mode={site.get('nearest_mode', 'round_prefer_floor')!r}" * (mode == "nearest")
+            rounding = f" and nearest_mode={site.get('nearest_mode', 'round_prefer_floor')!r}"
+            rounding = rounding if mode == "nearest" else ""
             site.refuse(
                 f"uses {COORDINATES}={convention!r}{rounding}, and opset 10 samples other positions: asymmetrically."
             )
@@ -144,7 +145,7 @@ def _centre_by_rounding(site: Site) -> None:
     new = old | {COORDINATES: "half_pixel", "nearest_mode": rounding}
 
     def is_alike(length: int | str | None, target: np.float32 | int) -> bool:
-        """Where float32 puts a sample a hair from a pixel's edge, the two roundings can still part."""
+        """Where float32 puts a sample very near a pixel's edge, the two roundings can still differ."""
         if isinstance(length, int):
             return np.array_equal(resize_row(site, length, target, old), resize_row(site, length, target, new))
         return not isinstance(target, int) and (target.is_integer() or math.log2(target).is_integer())

@@ -1,7 +1,7 @@
 """Take a node across one change of its operator.
 
 Most changes only allow more types, add an attribute whose default is the old behaviour, or turn an attribute into an
-input. The two schemas and a table say enough for those. The others have a rule in `meanings.py` or `resize.py`.
+input. The two schemas and a table say enough for those. The others have a rule in `adapters.py` or `resize.py`.
 """
 
 from typing import NamedTuple
@@ -12,14 +12,14 @@ import onnx_ir as ir
 
 from onnxlab.infer.choices import choices
 from onnxlab.infer.schemas import onnx_schema
-from onnxlab.transforms.opset import meanings, resize
+from onnxlab.transforms.opset import adapters, resize
 from onnxlab.transforms.site import Site
 
 RENAMED = {("Resize", 10): "Upsample", ("ScatterElements", 11): "Scatter"}
 """The older name of an operator that an opset brought in."""
 
 _NEW_NAMES = {(old, opset): new for (new, opset), old in RENAMED.items()}
-_RULES = meanings.RULES | resize.RULES
+_RULES = adapters.RULES | resize.RULES
 
 
 class _Move(NamedTuple):
@@ -42,7 +42,7 @@ _MOVES = {
     ("Split", 13): [_Move("split", 1)],
     ("DFT", 20): [_Move("axis", 2, shape=())],
     **{(op, 13): [_Move("axes", 1)] for op in ("Squeeze", "Unsqueeze", "ReduceSum")},
-    **{(op, 18): [_Move("axes", 1)] for op in meanings.REDUCTIONS},
+    **{(op, 18): [_Move("axes", 1)] for op in adapters.REDUCTIONS},
 }
 
 
@@ -55,7 +55,7 @@ def step(site: Site, opset: int) -> None:
     if (rule := _RULES.get(key)) is not None:
         rule(site, is_up)
     if change == 11 and not is_up:
-        meanings.count_axes_from_front(site)
+        adapters.count_axes_from_front(site)
     for move in _MOVES.get(key, ()):
         (_to_input if is_up else _to_attribute)(site, move, opset)
     if node.op_type == key[0]:

@@ -19,7 +19,7 @@ from onnxlab.infer.tensor_type import as_shape, parse_shape
 from onnxlab.runtime.generate import dimensions
 from onnxlab.runtime.signatures import signature
 from onnxlab.transforms.changes import Change, Changes
-from onnxlab.transforms.set_input_shapes.frozen_sizes import REMEDY, FrozenSizes
+from onnxlab.transforms.set_input_shapes.hard_coded_sizes import REMEDY, HardCodedSizes
 from onnxlab.transforms.verify import TooLargeError, failure_of
 
 _Shapes = Mapping[ir.Value, Shape | None]
@@ -48,9 +48,9 @@ def set_input_shapes(model: ir.Model, shapes: Mapping[str, Iterable[Any] | str],
 
 def _infer(
     model: ir.Model, old: _Shapes, wanted: Mapping[ir.Value, Shape], tried: _Shapes
-) -> tuple[FrozenSizes, Problem | None]:
+) -> tuple[HardCodedSizes, Problem | None]:
     """What to fix, and the first problem that remains."""
-    frozen = FrozenSizes(model, [pair for v, new in wanted.items() for pair in zip(old[v] or (), new, strict=False)])
+    frozen = HardCodedSizes(model, [pair for v, new in wanted.items() for pair in zip(old[v] or (), new, strict=False)])
     exported = {value: _fact(value, _as_exported(old[value], new)) for value, new in wanted.items()}
     before = Analysis.of(model, signature, exported, frozen.remember)
     after = Analysis.of(model, signature, {value: _fact(value, shape) for value, shape in tried.items()}, frozen.see)
@@ -116,14 +116,14 @@ def _fact(value: ir.Value, shape: Shape | None) -> Fact:
 
 
 def _as_exported(old: Shape | None, new: Shape) -> Shape | None:
-    """A dimension that was open cannot have been written into any node, so it counts as unchanged."""
+    """A dimension that was dynamic cannot have been written into any node, so it counts as unchanged."""
     if old is None or len(old) != len(new):
         return old
     return tuple(was if _is_fixed(was) else now for was, now in zip(old, new, strict=True))
 
 
 def _tried(old: Shape | None, new: Shape, resize: Callable[[int], int]) -> Shape:
-    """`new`, with a number for each dimension that becomes open."""
+    """`new`, with a number for each dimension that becomes dynamic."""
     if old is None or len(old) != len(new):
         return new
     pairs = zip(old, new, strict=True)

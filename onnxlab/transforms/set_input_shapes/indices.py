@@ -8,10 +8,10 @@ from onnxlab.graph.walk import is_op
 from onnxlab.graph.weights import Array
 from onnxlab.transforms.set_input_shapes.operands import repeat
 from onnxlab.transforms.set_input_shapes.row_indices import number_samples
-from onnxlab.transforms.set_input_shapes.visit import Fix, Rule, Visit
+from onnxlab.transforms.set_input_shapes.visit import Rule, SizeFix, Visit
 
 
-def _slice(visit: Visit) -> Fix | None:
+def _slice(visit: Visit) -> SizeFix | None:
     """A Slice up to exactly the old size may mean the rest of the axis, or that position."""
     site, old, new = visit.site, visit.old(0), visit.new(0)
     starts, ends, axes = (
@@ -25,11 +25,11 @@ def _slice(visit: Visit) -> Fix | None:
         if end == old[axis] != new[axis] and not (isinstance(now := new[axis], int) and start < now < end):
             site.refuse(f"ends at {end}, the old size of axis {axis}, and would drop the rest of the new one.")
         if axis % len(old) in visit.changed(0) and start >= 0 and 0 < end < int(old[axis] or 0):
-            fix = Fix(f"Slice keeps its fixed range from {start} to {end} on axis {axis}, whose size changes.")
+            fix = SizeFix(f"Slice keeps its fixed range from {start} to {end} on axis {axis}, whose size changes.")
     return fix
 
 
-def _elements(visit: Visit) -> Fix | None:
+def _elements(visit: Visit) -> SizeFix | None:
     """On every axis but its own, the indices of these operators reach as far into the data as they are long."""
     site, old, reach = visit.site, visit.old(0), visit.old(1)
     others = (axis for axis in visit.changed(0) if len(reach) == len(old) and axis != site.get("axis", 0) % len(old))
@@ -39,7 +39,7 @@ def _elements(visit: Visit) -> Fix | None:
         return fix
     if not is_op(site.node, "GatherElements") or (step := repeat(visit, 1, 0, short)) is None:
         site.refuse(f"has indices for the old size of axis {min(short)}, and would leave out the rest of the new one.")
-    return Fix("Its constant indices had the old size, and are repeated to the new one.", step)
+    return SizeFix("Its constant indices had the old size, and are repeated to the new one.", step)
 
 
 def _reverse_sequence(visit: Visit) -> None:
@@ -60,7 +60,7 @@ def _whole_axis(visit: Visit) -> None:
         site.refuse(f"spans {old[axis]} values, the old size of axis {axis}, and may be meant to span all of it.")
 
 
-def _gather(visit: Visit) -> Fix | None:
+def _gather(visit: Visit) -> SizeFix | None:
     site, old = visit.site, visit.old(0)
     if not old or (axis := site.get("axis", 0) % len(old)) not in visit.changed(0):
         return None
@@ -71,7 +71,7 @@ def _gather(visit: Visit) -> Fix | None:
     return _kept(visit, table, axis)
 
 
-def _gather_nd(visit: Visit) -> Fix | None:
+def _gather_nd(visit: Visit) -> SizeFix | None:
     table, first = visit.frozen(1), visit.site.get("batch_dims", 0)
     if table is None or not table.ndim:
         return number_samples(visit, 0) if not first and 0 in visit.changed(0) else None
@@ -92,8 +92,8 @@ def _line_of(column: Array, size: int | str | None, axis: int) -> int | None:
     return next((i for i, grid in enumerate(grids) if column.shape[i] == size and (column == grid).all()), None)
 
 
-def _renewed(visit: Visit, table: Array, axes: list[int]) -> Fix:
-    """Column i of `table` has the indices into `axes[i]`. Those that count through a changed axis are made anew."""
+def _renewed(visit: Visit, table: Array, axes: list[int]) -> SizeFix:
+    """Column i of `table` has the indices into `axes[i]`. Those that count through a changed axis are made again."""
     site, build, rank = visit.site, visit.site.build, table.ndim - 1
     lines = {
         axis: _line_of(table[..., i], visit.old(0)[axis], axis) or 0
@@ -117,10 +117,12 @@ def _renewed(visit: Visit, table: Array, axes: list[int]) -> Fix:
         start = build.constant(small if is_nd else small[..., 0], np.int64)
         site.set_input(1, reduce(lambda a, b: build.op("Add", a, b), parts, start))
 
-    return Fix(f"Its indices counted through the old size of axes {list(lines)}, and follow the new one now.", apply)
+    return SizeFix(
+        f"Its indices counted through the old size of axes {list(lines)}, and follow the new one now.", apply
+    )
 
 
-def _kept(visit: Visit, table: Array, axis: int) -> Fix | None:
+def _kept(visit: Visit, table: Array, axis: int) -> SizeFix | None:
     """An index that reaches the old end may mean the end, or that position."""
     size = visit.old(0)[axis]
     assert isinstance(size, int)
@@ -129,7 +131,7 @@ def _kept(visit: Visit, table: Array, axis: int) -> Fix | None:
     picks = f"index {table.max()}" if table.size == 1 else f"indices up to {table.max()}"
     if table.max() == size - 1:
         visit.site.refuse(f"has the fixed {picks}, where axis {axis} ended, and the new size may need another.")
-    return Fix(f"{visit.site.node.op_type} keeps its fixed {picks} on axis {axis}, whose size changes.")
+    return SizeFix(f"{visit.site.node.op_type} keeps its fixed {picks} on axis {axis}, whose size changes.")
 
 
 RULES: dict[str, Rule] = {

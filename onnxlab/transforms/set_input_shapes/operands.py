@@ -8,13 +8,13 @@ import onnx_ir as ir
 
 from onnxlab.graph.walk import is_op
 from onnxlab.infer.folding import fold
-from onnxlab.transforms.set_input_shapes.visit import Fix, Rule, Visit
+from onnxlab.transforms.set_input_shapes.visit import Rule, SizeFix, Visit
 
 _LENGTHS, _STATES = 4, (5, 6)
 _Step = Callable[[], None]
 
 
-def _recurrent(visit: Visit) -> Fix | None:
+def _recurrent(visit: Visit) -> SizeFix | None:
     site, changed = visit.site, visit.changed(0)
     time, batch = (1, 0) if site.get("layout", 0) else (0, 1)
     steps = [repeat(visit, index, 0, {batch: batch}) for index in _STATES if batch in changed]
@@ -26,7 +26,7 @@ def _recurrent(visit: Visit) -> Fix | None:
     return _fix("Its constant initial state or sequence_lens had the old size, and follows the input now.", steps)
 
 
-def _concat(visit: Visit) -> Fix | None:
+def _concat(visit: Visit) -> SizeFix | None:
     inputs = range(len(visit.read))
     source = next(filter(visit.changed, inputs))
     axes = {axis: axis for axis in visit.changed(source) if axis != visit.site.get("axis", 1) % len(visit.old(source))}
@@ -34,7 +34,7 @@ def _concat(visit: Visit) -> Fix | None:
     return _fix("A constant input had the old size, and is repeated to the new one.", steps)
 
 
-def _elementwise(visit: Visit) -> Fix | None:
+def _elementwise(visit: Visit) -> SizeFix | None:
     inputs, steps = range(len(visit.read)), []
     for index in (index for index in inputs if not visit.changed(index)):
         shape = visit.old(index)
@@ -47,12 +47,12 @@ def _elementwise(visit: Visit) -> Fix | None:
     return _fix("A constant input had the old size, and follows the new one now.", steps)
 
 
-def _fix(outcome: str, steps: list[_Step | None]) -> Fix | None:
+def _fix(outcome: str, steps: list[_Step | None]) -> SizeFix | None:
     def apply() -> None:
         for step in filter(None, steps):
             step()
 
-    return Fix(outcome, apply) if any(steps) else None
+    return SizeFix(outcome, apply) if any(steps) else None
 
 
 def repeat(visit: Visit, index: int, source: int, axes: Mapping[int, int]) -> _Step | None:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from onnxlab.graph.elements import Shape, shape_text
 from onnxlab.transforms.site import Site
 
-_PRIMES = (10007, 10009, 10037, 10039, 10061, 10067, 10069, 10079)  # They stand in for open dimensions.
+_PRIMES = (10007, 10009, 10037, 10039, 10061, 10067, 10069, 10079)  # They stand in for dynamic dimensions.
 
 
 def new_target(
@@ -41,21 +41,21 @@ def new_target(
                 f"part of that is axis {axis}, whose size changes."
             )
         homes.setdefault(home, []).append(axis)
-    mended = list(target)
+    fixed = list(target)
     for home, axes in ((home, axes) for home, axes in homes.items() if frozen[home]):
         sizes = [grown[axis] for axis in axes]
         if axes == [home] and source[home] == result[home] and not site.get("allowzero", 0):
-            mended[home] = 0
+            fixed[home] = 0
         elif not is_open and all(isinstance(size, int) for size in sizes):
-            mended[home] = result[home] * math.prod(sizes) // math.prod(source[axis] for axis in axes)  # type: ignore[arg-type]
+            fixed[home] = result[home] * math.prod(sizes) // math.prod(source[axis] for axis in axes)  # type: ignore[arg-type]
         else:
-            if -1 in mended:
-                spare = mended.index(-1)
+            if -1 in fixed:
+                spare = fixed.index(-1)
                 if spare in homes or any(result[spare] % prime == 0 for prime in stand_ins.values()):
-                    site.refuse("would need two open sizes in its constant shape, which can hold one.")
-                mended[spare] = result[spare]
-            mended[home] = -1
-    return mended
+                    site.refuse("would need two dynamic sizes in its constant shape, which can hold one.")
+                fixed[spare] = result[spare]
+            fixed[home] = -1
+    return fixed
 
 
 def _resolved(target: Sequence[int], source: Sequence[int]) -> list[int]:
@@ -78,8 +78,8 @@ def _home(axis: int, source: Sequence[int], result: Sequence[int], old_sizes: Co
         if parts := [i for i in parts if result[i] > 1]:
             return parts[0] if len(parts) == 1 else None
     same = [i for i, span in enumerate(spans) if span == (start, end)]
-    twins = [i for i in range(len(source)) if (math.prod(source[:i]), math.prod(source[: i + 1])) == (start, end)]
+    alike = [i for i in range(len(source)) if (math.prod(source[:i]), math.prod(source[: i + 1])) == (start, end)]
     if same:  # There are several only for a size of 1.
-        return same[twins.index(axis)] if len(same) == len(twins) else same[0] if axis == 0 else None
+        return same[alike.index(axis)] if len(same) == len(alike) else same[0] if axis == 0 else None
     holders = [i for i, (a, b) in enumerate(spans) if start % a == 0 and b % end == 0 and a < b]
     return holders[0] if len(holders) == 1 else None

@@ -11,14 +11,14 @@ import onnx_ir as ir
 from onnxlab.graph.walk import is_op
 from onnxlab.graph.weights import Array
 from onnxlab.infer.folding import fold
-from onnxlab.transforms.set_input_shapes.visit import Fix, Visit
+from onnxlab.transforms.set_input_shapes.visit import SizeFix, Visit
 
 _ON_ALL_INPUTS = ("Add", "Mul", "Concat")
 _ON_FIRST_INPUT = ("Cast", "Identity", "Unsqueeze", "Squeeze", "Reshape", "Expand", "Transpose")
 _DEPTH = 6
 
 
-def number_samples(visit: Visit, axis: int) -> Fix | None:
+def number_samples(visit: Visit, axis: int) -> SizeFix | None:
     """For a node whose indices into the changed `axis` are computed at run time."""
     site, build, indices = visit.site, visit.site.build, visit.site.input(1)
     if indices is None or not (old := visit.old(1)):
@@ -47,7 +47,7 @@ def number_samples(visit: Visit, axis: int) -> Fix | None:
             step = build.op("Div", length(0, axis), length(1, 0))
         site.set_input(1, build.op("Add", site.input(1), build.op("Mul", visit.positions(1, 0, 0, len(old)), step)))
 
-    return Fix("Its indices were for the first sample only, and follow the batch now.", apply)
+    return SizeFix("Its indices were for the first sample only, and follow the batch now.", apply)
 
 
 def _is_numbering(values: Array | None, batch: int | str | None) -> bool:

@@ -6,12 +6,12 @@ import onnx_ir as ir
 from onnxlab.infer import facts
 from onnxlab.transforms.resizes import SIZES
 from onnxlab.transforms.set_input_shapes.reshapes import new_target
-from onnxlab.transforms.set_input_shapes.visit import Fix, Rule, Visit
+from onnxlab.transforms.set_input_shapes.visit import Rule, SizeFix, Visit
 
 _FROZEN = "Had the old size written into it."
 
 
-def _reshape(visit: Visit) -> Fix | None:
+def _reshape(visit: Visit) -> SizeFix | None:
     site = visit.site
     if (found := _targets(visit, 1)) is None:
         return None
@@ -20,12 +20,12 @@ def _reshape(visit: Visit) -> Fix | None:
     if target == given:
         return None
     _assume(visit, 1, target)
-    return Fix(
+    return SizeFix(
         f"{_FROZEN} Its shape is {target} now.", lambda: site.set_input(1, site.build.constant(target, np.int64))
     )
 
 
-def _resize(visit: Visit) -> Fix | None:
+def _resize(visit: Visit) -> SizeFix | None:
     """An axis that was not resized, such as the batch, is to stay so."""
     site, old, new = visit.site, visit.old(0), visit.new(0)
     if (found := _targets(visit, SIZES)) is None:
@@ -46,10 +46,10 @@ def _resize(visit: Visit) -> Fix | None:
         site.set_input(SIZES, build.op("Gather", choices, build.constant(order, np.int64)))
 
     passed = [axis for axis in order if axis < len(old)]
-    return Fix(f"{_FROZEN} It takes the size of axes {passed} from its input now.", apply)
+    return SizeFix(f"{_FROZEN} It takes the size of axes {passed} from its input now.", apply)
 
 
-def _expand(visit: Visit) -> Fix | None:
+def _expand(visit: Visit) -> SizeFix | None:
     """A size of 1 in its shape passes the input's on."""
     site, old = visit.site, visit.old(0)
     if (found := _targets(visit, 1)) is None or found[0] != found[1]:
@@ -59,7 +59,7 @@ def _expand(visit: Visit) -> Fix | None:
     if target == given:
         return None
     _assume(visit, 1, target)
-    return Fix(
+    return SizeFix(
         f"{_FROZEN} Its shape is {target} now.", lambda: site.set_input(1, site.build.constant(target, np.int64))
     )
 

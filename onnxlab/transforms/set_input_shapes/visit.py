@@ -17,7 +17,7 @@ from onnxlab.transforms.site import Site
 
 
 @dataclass(frozen=True)
-class Fix:
+class SizeFix:
     outcome: str
     apply: Callable[[], None] | None = field(default=None, compare=False)
     """`None` for a node that is only reported."""
@@ -71,4 +71,4 @@ class Visit:
         return build.op("Reshape", line, build.constant([-1 if i == place else 1 for i in range(rank)], np.int64))
 
 
-Rule = Callable[[Visit], Fix | None]
+Rule = Callable[[Visit], SizeFix | None]

@@ -1,4 +1,4 @@
-"""Changes of an operator's meaning that its schemas do not show. Each rule goes up, or else down."""
+"""Adapters for changes of an operator's semantics that its schemas do not show. Each converts up or down."""
 
 from collections.abc import Callable
 
@@ -193,7 +193,7 @@ def _equal_parts(site: Site, is_up: bool) -> None:
         shape = site.shape(site.input(0))
         length = None if shape is None else shape[site.get("axis", 0)]
         if not isinstance(length, int):
-            site.refuse("splits an axis of open length, perhaps unevenly, which opset 17 cannot.")
+            site.refuse("splits an axis of dynamic length, perhaps unevenly, which opset 17 cannot.")
         size = -(-length // parts)
         site.set_input(1, site.build.constant([max(0, min(size, length - i * size)) for i in range(parts)], np.int64))
 
@@ -260,4 +260,4 @@ def _batched(site: Site, is_up: bool) -> None:
 
 @rule(29, "LinearAttention", "CausalConvWithState")
 def _rewritten(site: Site, is_up: bool) -> None:
-    site.refuse("was defined anew in opset 29.")
+    site.refuse("was redefined in opset 29.")

@@ -11,7 +11,7 @@ from onnxlab.infer.analysis import Inputs
 from onnxlab.infer.schemas import opset_of
 from onnxlab.transforms.changes import Change
 from onnxlab.transforms.set_input_shapes import indices, operands, targets
-from onnxlab.transforms.set_input_shapes.visit import Fix, Visit
+from onnxlab.transforms.set_input_shapes.visit import SizeFix, Visit
 from onnxlab.transforms.site import Site
 
 REMEDY = "Change it with model.edit."
@@ -20,7 +20,7 @@ _RULES = targets.RULES | indices.RULES | operands.RULES
 _Dim = int | str | None
 
 
-class FrozenSizes:
+class HardCodedSizes:
     """Changes what the second inference reads as it goes, and the model once that has succeeded."""
 
     def __init__(self, model: ir.Model, dims: Sequence[tuple[_Dim, _Dim]]) -> None:
@@ -30,7 +30,7 @@ class FrozenSizes:
         self._old_sizes = {was for was, _ in changed}
         self._is_open = not all(isinstance(now, int) for _, now in changed)
         self._visits: dict[ir.Node, list[Inputs]] = defaultdict(list)
-        self._fixes: dict[ir.Node, Fix | None] = {}
+        self._fixes: dict[ir.Node, SizeFix | None] = {}
 
     def remember(self, node: ir.Node, read: Inputs) -> None:
         if not node.domain and node.op_type in _RULES:
@@ -44,7 +44,7 @@ class FrozenSizes:
         visit = Visit(Site(node, self._opset, known, self._fresh, REMEDY), read, self._old_sizes, self._is_open)
         fix = _RULES[node.op_type](visit) if any(map(visit.changed, range(len(read)))) else None
         if self._fixes.setdefault(node, fix) != fix:
-            visit.site.refuse("has an old size written into it, and the calls of its function need different new ones.")
+            visit.site.refuse("has a hard-coded old size, and the calls of its function need different new ones.")
 
     def apply(self) -> list[Change]:
         fixes = {name_of(node): fix for node, fix in self._fixes.items() if fix is not None}
