@@ -1,7 +1,7 @@
 """Ready measures for `metric=` in `compare` and `autocast`.
 
 Each takes the reference's outputs and the candidate's, and gives the worst over the float outputs. Lower is better,
-and 0 means the same. Another shape, or a NaN or inf that the reference lacks, gives inf. To judge some outputs only,
+and 0 means the same. Another shape, or a NaN or inf that the reference lacks, gives inf. To measure some outputs only,
 or to change a setting, use `functools.partial`: `partial(ol.metrics.top1, outputs="logits")`.
 """
 

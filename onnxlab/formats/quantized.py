@@ -1,5 +1,6 @@
 """Quantized formats: integers of any width, or float8, with a scale for the tensor, for an axis or for each block."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +8,7 @@ import ml_dtypes
 import numpy as np
 import onnx_ir as ir
 
-from onnxlab.formats.arrays import Array, count_true, is_float, l2_norm
+from onnxlab.formats.arrays import Array, chunks, count_true, is_float, l2_norm
 from onnxlab.formats.base import Fit, NumberFormat
 from onnxlab.formats.floats import FloatFormat, float_format
 
@@ -39,10 +40,7 @@ class QuantizedFormat(NumberFormat):
         return np.minimum(a, b), np.maximum(a, b)  # A scale may be negative.
 
     def step(self, values: Any) -> Array:
-        scale = np.abs(self._parameters(np.shape(values))[0])
-        if self.dtype.is_integer():
-            return np.broadcast_to(scale, np.shape(values))
-        return np.asarray(self._float.step(values / scale) * scale)
+        return self._step(values, np.abs(self._parameters(np.shape(values))[0]))
 
     def quantize(self, values: Array) -> Array:
         scale, zero = self._parameters(values.shape)
@@ -61,22 +59,33 @@ class QuantizedFormat(NumberFormat):
     def fit(self, values: Any) -> Fit:
         if not isinstance(values, np.ndarray) or not is_float(values) or not self.applies_to(values.shape):
             return Fit()
-        x = np.where(np.isfinite(values), values if values.itemsize >= 4 else values.astype(np.float32), 0)
+        peak = norm = clipped = lost = farthest = extreme = 0.0
+        n_over, n_tiny, n_zero, least, limits = 0, 0, 0, math.inf, (0.0, 0.0)
+        normal = 1.0 if self.dtype.is_integer() else self._float.smallest_normal
         with np.errstate(all="ignore"):  # A range that holds an attention mask ends where float32 does.
-            low, high = (np.broadcast_to(end.astype(x.dtype), x.shape) for end in self.limits(x.shape))
-            size, excess = np.abs(x).ravel(), np.abs(x - np.clip(x, low, high)).ravel()
-            norm, over = l2_norm(size), (0, 0.0, (0.0, 0.0), 0.0)
-            # The rounding of the zero point can move the range by up to a step, and that is not clipping.
-            if excess.any() and (n_over := count_true(is_over := excess > self.step(x).ravel())):
-                worst = int((excess * is_over).argmax())
-                limits = float(low.flat[worst]), float(high.flat[worst])
-                over = n_over, float(x.flat[worst]), limits, l2_norm(excess) / norm
-            scale = np.broadcast_to(np.abs(self._parameters(x.shape)[0]), x.shape).ravel()
-            is_tiny = (size > 0) & (size < (scale if self.dtype.is_integer() else scale * self._float.smallest_normal))
-            tiny, step = size[is_tiny], scale[is_tiny] * (1 if self.dtype.is_integer() else self._float.smallest)
-            rounded = np.rint(tiny / step) * step
-            under = tiny.size, count_true(rounded == 0), float(tiny.min()) if tiny.size else 0.0
-            return Fit(x.size, float(size.max(initial=0)), norm, *over, *under, l2_norm(rounded - tiny) / (norm or 1.0))
+            bounds = (*self.limits(values.shape), np.abs(self._parameters(values.shape)[0]))
+            for x, low, high, scale in chunks(values, *(np.broadcast_to(np.float32(b), values.shape) for b in bounds)):
+                x = np.where(np.isfinite(x), x if x.itemsize >= 4 else x.astype(np.float32), 0)
+                size, excess = np.abs(x), np.abs(x - np.clip(x, low, high))
+                peak, norm = max(peak, float(size.max())), math.hypot(norm, l2_norm(size))
+                if excess.any():
+                    clipped = math.hypot(clipped, l2_norm(excess))
+                    # The rounding of the zero point can move the range by up to a step, and that is not clipping.
+                    excess *= excess > self._step(x, scale)
+                    n_over += count_true(excess)
+                    if excess[i := excess.argmax()] > farthest:
+                        farthest, extreme, limits = excess[i], float(x[i]), (float(low[i]), float(high[i]))
+                if (is_tiny := (size > 0) & (size < normal * scale)).any():
+                    tiny, step = size.compress(is_tiny), self._step(0.0, scale.compress(is_tiny))
+                    rounded = np.rint(tiny / step) * step
+                    n_tiny, n_zero = n_tiny + tiny.size, n_zero + count_true(rounded == 0)
+                    least, lost = min(least, float(tiny.min())), math.hypot(lost, l2_norm(rounded - tiny))
+        over = n_over, extreme, limits, clipped / (norm or 1.0)
+        return Fit(values.size, peak, norm, *over, n_tiny, n_zero, least if n_tiny else 0.0, lost / (norm or 1.0))
+
+    def _step(self, values: Any, scale: Array) -> Array:
+        stored = np.ones_like(values) if self.dtype.is_integer() else self._float.step(values / scale)
+        return np.asarray(stored * scale)
 
     @property
     def _float(self) -> FloatFormat:

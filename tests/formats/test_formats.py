@@ -1,5 +1,7 @@
 """Each format against ONNX's reference evaluator, or against the list of all numbers of its type."""
 
+import tracemalloc
+
 import numpy as np
 import onnx
 import onnx_ir as ir
@@ -64,6 +66,17 @@ def test_a_quantized_format_rounds_and_clips_as_onnx_does(dtype, layout):
     assert (fit.n_over, fit.extreme, fit.n_zero) == (2, values[2, 9], np.count_nonzero(rounded == 0))
     assert fit.limits == pytest.approx((low[2, 9], high[2, 9]))
     assert fit.clip_error == pytest.approx(np.linalg.norm(values - values.clip(low, high)) / fit.norm, 1e-4)
+
+
+def test_a_quantized_fit_finds_the_extreme_of_a_large_tensor_in_little_memory():
+    values = np.ones((2000, 1000), np.float32)
+    values[3, 3], values[1000, 500], values[1999, 0] = 3, -9, 4
+    tracemalloc.start()
+    fit = QuantizedFormat(T.INT8, np.array(1 / 64, np.float32), np.array(0, np.int8)).fit(values)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (fit.n_over, fit.extreme, fit.limits) == (3, -9, (-2, 127 / 64))
+    assert peak < values.nbytes / 2
 
 
 @pytest.mark.parametrize("values", [np.ones((2, 5), np.float32), np.ones(3, np.float32), np.ones((2, 3), int), [1.0]])
