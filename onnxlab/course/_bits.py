@@ -60,7 +60,7 @@ def _row(number: float, dtype: Any) -> list[str]:
     elif abs(value) < float(ml_dtypes.finfo(dtype).smallest_normal) and number:
         remark = "subnormal: fewer digits" if value else "underflow"
     else:
-        remark = "exact" * (value == number)
+        remark = "exact" if value == number else ""
     error = error_text(abs(value - number) / abs(number or 1)) if math.isfinite(value) else ""
     neighbours = ["none" if math.isnan(step) else f"{step:.9g}" for step in (below, above)]
     code = tag("span", map(_field, fields, _FIELDS), style="font-family:monospace;white-space:nowrap")

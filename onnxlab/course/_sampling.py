@@ -79,7 +79,7 @@ def _shapes(places: list[float], matrix: Array) -> Iterator[Html]:
         spot = f"M{x(place):.1f} {_AXIS}"
         for pixel in np.flatnonzero(np.abs(matrix[index]) > 1e-6).tolist():
             share = matrix[index, pixel]
-            stroke = f"stroke-width:{0.4 + 3 * abs(share):.1f}" + ";stroke-dasharray:3 3" * bool(share < 0)
+            stroke = f"stroke-width:{0.4 + 3 * abs(share):.1f}" + (";stroke-dasharray:3 3" if share < 0 else "")
             yield _shape("path", d=f"{spot}L{x(pixel):.1f} {_INPUT + _SIDE}", stroke=_BLUE, style=stroke)
         yield _shape("path", d=f"{spot}v24L{x(index, size):.1f} {_OUTPUT}", stroke=_ORANGE, fill="none")
         yield _shape("circle", cx=x(place), cy=_AXIS, r=4, fill=_ORANGE)

@@ -8,6 +8,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 
+from onnxlab.draw.markup import tail
 from onnxlab.draw.numbers import error_text
 from onnxlab.draw.scene import ALARM, CAPTION
 
@@ -27,7 +28,7 @@ def plot_depth(levels: Sequence[Level], tolerance: float, culprits: Mapping[str,
     """inf and NaN lie in a band above the scale, and no error on its lower edge. `culprits` has a word for each."""
     ax = ax or plt.subplots(figsize=(7.5, 3.4 + 0.15 * min(len(culprits), _MOST_NAMED)), layout="constrained")[1]
     known = [size for level in levels for size in (level.made, level.error) if 0 < size < math.inf]
-    known += [tolerance] * (0 < tolerance < math.inf)
+    known += [tolerance] if 0 < tolerance < math.inf else []
     high = math.ceil(math.log10(max(known, default=1)))
     low = min(high - 2, max(math.floor(math.log10(min(known, default=1))), high - _DECADES))
     if 0 < tolerance < math.inf:
@@ -54,7 +55,7 @@ def plot_depth(levels: Sequence[Level], tolerance: float, culprits: Mapping[str,
         spot = places[node].depth, height(np.nan_to_num(places[node].made or places[node].error, posinf=math.inf))
         ax.scatter(*spot, s=60, c="none", marker="D", edgecolors=ALARM, zorder=3, label=None if rank else "culprit")
         if rank < _MOST_NAMED:
-            named.append(f"{rank + 1}  {'…' * (len(node) > 60)}{node[-60:]}: {word}")
+            named.append(f"{rank + 1}  {tail(node, 60)}: {word}")
             ax.annotate(str(rank + 1), spot, (7, 2), textcoords="offset points", color=ALARM, fontsize=9)
     ax.annotate(
         "\n".join(named), (0, 0), (0, -38), "axes fraction", "offset points", verticalalignment="top", fontsize=8,

@@ -75,5 +75,5 @@ def diff_page(
             (chip, join(f"{kind} ", tag("b", name)), message) for kind, name, message in records[verb][:_MOST_ROWS]
         ]
     rest = sum(map(len, records.values())) - len(rows)
-    more = [aside(f"and {rest:,} more")] * (rest > 0)
+    more = [aside(f"and {rest:,} more")] if rest > 0 else []
     return page(heading, table(["", "", ""], rows), more, picture(first_scene(network, overlay)))

@@ -71,7 +71,7 @@ def _paint(scene: Scene, ax: Axes) -> Axes:
     ax.add_collection(PolyCollection(arrows, facecolors=colours, linewidths=0, zorder=1), autolim=False)
     if scene.legend:
         swatches = [Patch(facecolor=tone.fill, edgecolor=tone.edge, label=tone.meaning) for tone in scene.legend]
-        path = [Line2D([], [], color=ALARM, linewidth=2.2, label=FAULT_PATH)] * (ALARM in colours)
+        path = [Line2D([], [], color=ALARM, linewidth=2.2, label=FAULT_PATH)] if ALARM in colours else []
         columns = 3 if scene.width > 1.5 * _NARROWEST else 2  # A wider legend would squeeze the graph.
         legend = ax.legend(
             handles=[*swatches, *path], title=scene.title, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=columns,

@@ -65,7 +65,7 @@ class _Grouping:
         for group in (item for item in self._items.values() if item.kind == "group"):
             weights = {key: w.nbytes for name in group.nodes for key, w in self._nodes[name]["weights"].items()}
             total = sum(weights.values())
-            group.detail = count(len(group.nodes), "node") + f" · {byte_size(total)}" * (total >= _LEAST_BYTES)
+            group.detail = count(len(group.nodes), "node") + (f" · {byte_size(total)}" if total >= _LEAST_BYTES else "")
         return Outline(self._network, root, self._wires, self._folder.copies)
 
     def _scope(self, name: str) -> Scope:
@@ -115,7 +115,7 @@ class _Grouping:
         scope = common_scope({self._scopes[id_] for id_ in block})
         path = "/" + "/".join(scope)
         self._calls[path] += 1
-        again = f" ({self._calls[path]})" * (self._calls[path] > 1)
+        again = f" ({self._calls[path]})" if self._calls[path] > 1 else ""
         group = self._new_group(f"group{again}:{path}", "/".join(scope[depth:]) + again, scope)
         for length in range(depth + 1, len(scope) + 1):
             self._homes.setdefault(scope[:length], group)
@@ -127,7 +127,7 @@ class _Grouping:
 
     def _new_group(self, id_: str, title: str, scope: Scope) -> Item:
         self._calls[f"id {id_}"] += 1  # Two stacks can have one title, and a scope may be called "part 1".
-        id_ += f"#{self._calls[f'id {id_}']}" * (id_ in self._items)
+        id_ += f"#{self._calls[f'id {id_}']}" if id_ in self._items else ""
         self._items[id_], self._scopes[id_] = Item(id_, "group", title, "/" + "/".join(scope)), scope
         return self._items[id_]
 

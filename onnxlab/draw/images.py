@@ -31,10 +31,10 @@ def as_image(array: Array) -> bytes:
         ax.set_title(f"As RGB, from {amount(low)} to {amount(high)}", fontsize=8)
     elif 1 in (plane := _plane(array)).shape:
         ax.plot(plane.ravel(), color="#0072b2", linewidth=0.7)
-        ax.set_title("The first row" * (plane.size < array.size), fontsize=8)
+        ax.set_title("The first row" if plane.size < array.size else "", fontsize=8)
     else:
         figure.colorbar(ax.imshow(plane, aspect="auto", interpolation="nearest")).ax.tick_params(labelsize=8)
-        ax.set_title("The first plane" * (plane.size < array.size), fontsize=8)
+        ax.set_title("The first plane" if plane.size < array.size else "", fontsize=8)
     ax.tick_params(labelsize=8)
     figure.savefig(png := io.BytesIO(), format="png")
     return png.getvalue()

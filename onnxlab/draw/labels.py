@@ -64,11 +64,11 @@ def labels_of(item: Item, *, is_open: bool = False) -> list[Label]:
         return [Label(title, MARGIN, 9, "detail")]
     if item.kind == "group":
         heading = [Label("−" if is_open else "+", MARGIN, 13, "title"), Label(title, MARGIN + _TOGGLE, 13, "title")]
-        return heading + [Label(detail, MARGIN + _TOGGLE, 28, "detail")] * (not is_open)
+        return heading + ([Label(detail, MARGIN + _TOGGLE, 28, "detail")] if not is_open else [])
     if item.kind in ("input", "output"):
         return [Label(title, MARGIN + 3, 11, "title"), Label(detail, MARGIN + 3, 25, "detail")]
     beside = Label(detail, round(MARGIN + text_width(title, "title") + 5), 13, "detail")
-    return [Label(title, MARGIN, 13, "title")] + [beside] * bool(detail)
+    return [Label(title, MARGIN, 13, "title")] + ([beside] if detail else [])
 
 
 def badge(item: Item, text: str, width: float, y: float) -> Label:

@@ -52,7 +52,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Html:
             style="background:none",
         )
 
-    head = [cells("th", header)] * any(header)
+    head = [cells("th", header)] if any(header) else []
     return tag(
         "table",
         head,
@@ -62,4 +62,9 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Html:
 
 
 def first(items: Sequence[str], most: int) -> str:
-    return ", ".join(items[:most]) + f" and {len(items) - most:,} more" * (len(items) > most)
+    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def tail(name: str, length: int) -> str:
+    """The end of a long name, which is the part that tells nodes apart."""
+    return f"…{name[-length:]}" if len(name) > length else name

@@ -57,7 +57,7 @@ def brief_shape(shape: Shape, letters: int) -> str:
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _short_exponent(text: str) -> str:

@@ -92,7 +92,7 @@ def dtype_overlay(network: Network) -> Overlay:
         floats = [entry for dtype, entry in _FLOATS.items() if dtype in dtypes] + narrow[:1]
         if not floats:
             return _OTHER, short_dtype(dtypes.pop()) if len(dtypes) == 1 else ""
-        text = "+".join(text for text, _ in floats[:2]) + "+" * (len(floats) > 2)
+        text = "+".join(text for text, _ in floats[:2]) + ("+" if len(floats) > 2 else "")
         return floats[0][1] if len(floats) == 1 else _MIXED, text
 
     tones = (*(tone for _, tone in _FLOATS.values()), _QUANTIZED, _MIXED, _OTHER)

@@ -62,7 +62,7 @@ def _untie(members: Sequence[str], keys: Mapping[str, Hashable], successors: Suc
                 waits[reader] -= 1
                 if keys[reader] != key:
                     blocked[keys[reader]] -= 1
-                    free += [keys[reader]] * (not blocked[keys[reader]])
+                    free += [keys[reader]] if not blocked[keys[reader]] else []
         blocks.append(block)
     return blocks
 

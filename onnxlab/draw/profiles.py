@@ -78,7 +78,7 @@ def versus_page(verdict: str, sides: Sequence[Side], notes: Sequence[str]) -> Ht
     ops = sorted({**times[0], **times[1]}, key=lambda op: -max(side.get(op, 0) for side in times))
     rows = [(op, *(duration(side[op]) if op in side else "–" for side in times)) for op in ops[:_MOST_ROWS]]
     words = (" First", " Second")
-    header = [word + ", launch" * bool(k.launch_only.any()) for word, k in zip(words, kernels, strict=True)]
+    header = [word + (", launch" if k.launch_only.any() else "") for word, k in zip(words, kernels, strict=True)]
     return page(
         line(tag("b", f"{verdict}.")),
         table(["", *words], overall),

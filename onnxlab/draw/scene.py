@@ -97,10 +97,12 @@ def build_scene(outline: Outline, opened: Collection[str], overlay: Overlay, typ
     leaving: dict[Item, dict[str, None]] = {}
     for (a, b), points in layout.lines.items():
         ways = {wire.is_turned for wire in layout.wires[a, b]}
-        lines += [Line(a.id, b.id, points, "fault" if (a, b) in faults else "skip" if (a, b) in skips else "plain")] * (
-            False in ways
+        lines += (
+            [Line(a.id, b.id, points, "fault" if (a, b) in faults else "skip" if (a, b) in skips else "plain")]
+            if False in ways
+            else []
         )
-        lines += [Line(b.id, a.id, points[::-1])] * (True in ways)
+        lines += [Line(b.id, a.id, points[::-1])] if True in ways else []
         carried = (tensor for wire in layout.wires[a, b] if not wire.is_turned for tensor in wire.tensors)
         leaving.setdefault(a, {}).update(dict.fromkeys(carried))
     # Lines of one tensor lie on each other, and the last one shows.
@@ -165,10 +167,10 @@ class _Painter:
         if words:
             self.flags.append(_flag(item, words[0] if len({*words}) == 1 else f"{len({*words})} kinds", rectangle))
         if not item.children:
-            labels = labels_of(item) + [badge(item, text, width, height / 2)] * bool(text)
+            labels = labels_of(item) + ([badge(item, text, width, height / 2)] if text else [])
             return _box(item, item.kind, rectangle, tone, labels, flagged=bool(words))
         dtypes = text if self._overlay.tells_dtype else self._dtypes.paint(item.nodes)[1]
-        badges = [badge(item, dtypes, width, 13)] + [badge(item, text, width, 28)] * (text not in ("", dtypes))
+        badges = [badge(item, dtypes, width, 13)] + ([badge(item, text, width, 28)] if text not in ("", dtypes) else [])
         shares = self._shares(item, width)
         return _box(item, "closed", rectangle, tone, labels_of(item) + badges, shares, flagged=bool(words))
 

@@ -87,4 +87,4 @@ def spread_picture(spread: Spread, *, is_sample: bool = False) -> Html:
     axis = tag("div", (tag("span", text) for text in ends), class_="onnxlab-axis")
     middle = f"mean {amount(spread.mean)}, std {amount(spread.deviation)}"
     remarks = "; ".join(f"{words}: {number:,}" for words, number in spread.counts.items() if number)
-    return join([bars, axis, aside(middle)] * bool(spread.bins), aside(remarks) if remarks else "")
+    return join([bars, axis, aside(middle)] if spread.bins else [], aside(remarks) if remarks else "")

@@ -35,7 +35,7 @@ def _line(line: Line) -> str:
         for (x0, y0), (x, y) in pairwise(line.points)
     ]
     colour, width = STROKES[line.kind]
-    stroke = f' stroke="{colour}" stroke-width="{width}"' * (line.kind != "plain")
+    stroke = f' stroke="{colour}" stroke-width="{width}"' if line.kind != "plain" else ""
     return f'<path d="M{line.points[0][0]:g} {line.points[0][1]:g}{"".join(steps)}"{stroke}/>'
 
 
@@ -63,7 +63,7 @@ def _text(text: str, x: float, y: float, style: Style) -> str:
     size = FONT_SIZES[style]
     return (
         f'<text x="{x:g}" y="{y + 0.35 * size:g}" font-size="{size:g}"'
-        + ' font-weight="600"' * (style in ("title", "flag"))
+        + (' font-weight="600"' if style in ("title", "flag") else "")
         + f' text-anchor="{_ANCHORS.get(style, "start")}">{escape(text)}</text>'
     )
 

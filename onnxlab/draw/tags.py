@@ -37,7 +37,7 @@ def tag_of(slot: Slot, tensors: Sequence[str], types: Types) -> Tag | None:
     if not known:
         return None
     _, dtype, shape = known[0]
-    more = f" +{len(tensors) - 1}" * (len(tensors) > 1)
+    more = f" +{len(tensors) - 1}" if len(tensors) > 1 else ""
     sizes = [] if shape is None else [brief_shape(shape, letters) for letters in (12, 5, 1)]
     texts = [f"{short_dtype(dtype)} {text}{more}" for text in sizes] + [short_dtype(dtype) + more, *sizes[-1:]]
     if "(" in dtype:  # Its shape alone would pass for a tensor's.

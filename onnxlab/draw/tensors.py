@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from onnxlab.draw.images import paint_planes, planes
+from onnxlab.draw.markup import tail
 from onnxlab.draw.numbers import amount
 from onnxlab.draw.scene import ALARM, CAPTION
 from onnxlab.graph.elements import shape_text
@@ -30,7 +31,7 @@ def plot_tensor(figure: Figure, name: str, reference: Array, candidate: Array, d
     grid = figure.add_gridspec(2, 1, height_ratios=(1, 1.25))
     above, below = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
     plot_magnitudes(above.subplots(), reference, candidate, dtype)
-    above.suptitle(f"{'…' * (len(name) > 80)}{name[-80:]}", fontsize=10, parse_math=False, usetex=False)
+    above.suptitle(tail(name, 80), fontsize=10, parse_math=False, usetex=False)
     if reference.shape != candidate.shape:
         caption = f"The shape is {shape_text(candidate.shape)}, and should be {shape_text(reference.shape)}."
     else:
@@ -42,7 +43,7 @@ def plot_tensor(figure: Figure, name: str, reference: Array, candidate: Array, d
 def tensor_png(name: str, reference: Array, candidate: Array, dtype: str | None) -> bytes:
     """For a narrow panel."""
     figure = Figure(figsize=(5, 4.8), dpi=160, layout="constrained")
-    plot_tensor(figure, f"{'…' * (len(name) > 50)}{name[-50:]}", reference, candidate, dtype)
+    plot_tensor(figure, tail(name, 50), reference, candidate, dtype)
     figure.savefig(png := io.BytesIO(), format="png")
     return png.getvalue()
 
@@ -92,7 +93,7 @@ def plot_values(axes: Sequence[Axes], reference: Array, candidate: Array) -> str
         gaps = np.where(old == new, 0, np.abs(new.astype(np.float32) - old.astype(np.float32)))
         gaps = np.where(np.isnan(old) & np.isnan(new), 0, np.nan_to_num(gaps, nan=np.inf))
     index = np.unravel_index(gaps.argmax(), gaps.shape)[:-2]
-    which = f", plane {shape_text(tuple(map(int, index)))}, which differs most" * (math.prod(old.shape[:-2]) > 1)
+    which = f", plane {shape_text(tuple(map(int, index)))}, which differs most" if math.prod(old.shape[:-2]) > 1 else ""
     old, new = old[index].astype(np.float64), new[index].astype(np.float64)
     with np.errstate(invalid="ignore"):
         views = old, new, new - old

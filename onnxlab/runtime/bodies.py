@@ -6,12 +6,13 @@ import onnx
 import onnx_ir as ir
 from onnx.helper import make_node
 
+from onnxlab.formats import HALF_TYPES
 from onnxlab.graph.names import proto_subgraphs
 from onnxlab.graph.proto import from_proto, to_proto
 from onnxlab.graph.shelf import Shelf
 from onnxlab.graph.walk import name_of
 from onnxlab.infer.dtypes import infer_types
-from onnxlab.infer.type_text import LOW, element, is_tensor, to_ir
+from onnxlab.infer.type_text import element, is_tensor, to_ir
 from onnxlab.runtime.signatures import signature
 
 
@@ -51,7 +52,7 @@ def opened(
     for old, (new, type_) in inputs.items():
         graph.input.add(name=new, type=ir.serde.serialize_type(to_ir(type_)))  # type: ignore[arg-type]
         renamed[old] = new
-        if is_tensor(own := types.get(old)) and own != type_ and element(own) in LOW:
+        if is_tensor(own := types.get(old)) and own != type_ and element(own) in HALF_TYPES:
             renamed[old] = f"{new}/narrow"
             casts.append(make_node("Cast", [new], [renamed[old]], renamed[old], to=element(own)))
     for node in _nested(inner):

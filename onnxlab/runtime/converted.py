@@ -10,12 +10,13 @@ from functools import partial
 import numpy as np
 import onnx_ir as ir
 
+from onnxlab.formats import HALF_TYPES
 from onnxlab.graph.elements import dtype_name
 from onnxlab.graph.walk import nested_graphs
 from onnxlab.infer.dtypes import ValueTypes, infer_types
 from onnxlab.infer.output_type import choose_output_type, chosen_variable
 from onnxlab.infer.schemas import node_signature, parameter_at
-from onnxlab.infer.type_text import LOW, element, from_ir, to_ir
+from onnxlab.infer.type_text import element, from_ir, to_ir
 from onnxlab.runtime.signatures import signature as find_signature
 
 
@@ -29,7 +30,7 @@ def settle_types(model: ir.Model, types: ValueTypes) -> tuple[ValueTypes, tuple[
         # Converters relabel the result of a Cast or a ConstantOfShape, and forget the attribute that decides it.
         signature = node_signature(node, model.opset_imports, find_signature)
         meant = _misdeclared(node.outputs[0], types) if node.outputs else None
-        if signature and meant in LOW and chosen_variable(node, signature):
+        if signature and meant in HALF_TYPES and chosen_variable(node, signature):
             choose_output_type(node, signature, meant, partial(_narrowed, dtype=meant))
     types = infer_types(model, find_signature)
     for value in (value for node in nodes for value in node.outputs if _misdeclared(value, types)):
@@ -45,7 +46,7 @@ def _narrowed(tensor: ir.TensorProtocol, dtype: ir.DataType) -> ir.TensorProtoco
 def _misdeclared(value: ir.Value, types: ValueTypes) -> ir.DataType | None:
     """The declared dtype, if it is not the real one, and either has 16 bits."""
     declared, real = element(from_ir(value.type)), element(types.get(value))
-    return declared if real and declared is not real and (declared in LOW or real in LOW) else None
+    return declared if real and declared is not real and (declared in HALF_TYPES or real in HALF_TYPES) else None
 
 
 def _flaws(node: ir.Node, model: ir.Model, types: ValueTypes) -> Iterator[str]:
@@ -56,9 +57,9 @@ def _flaws(node: ir.Node, model: ir.Model, types: ValueTypes) -> Iterator[str]:
             continue
         parameter = parameter_at(signature.inputs, index)
         other = bound.setdefault(parameter.variable, type_) if parameter.homogeneous else type_
-        if element(other) is not element(type_) and LOW & {element(other), element(type_)}:
+        if element(other) is not element(type_) and HALF_TYPES & {element(other), element(type_)}:
             yield f"{title} mixes {dtype_name(element(other))} and {dtype_name(element(type_))}"
-        elif element(type_) in LOW and type_ not in signature.allowed(parameter.variable):
+        elif element(type_) in HALF_TYPES and type_ not in signature.allowed(parameter.variable):
             yield f"{title} takes no {dtype_name(element(type_))} as {parameter.name!r} at this opset"
     for value in node.outputs:
         if declared := _misdeclared(value, types):

@@ -117,7 +117,7 @@ def _best_gpu() -> Device:
         try:
             return find_device(kind)
         except DeviceError as error:
-            failures += [str(error)] * (kind in USUAL)
+            failures += [str(error)] if kind in USUAL else []
     raise DeviceError("No GPU is available. " + " ".join(failures))
 
 

@@ -8,13 +8,14 @@ which the optimizer leaves alone. That is how a GPU computes when it accumulates
 import numpy as np
 import onnx_ir as ir
 
+from onnxlab.formats import HALF_TYPES
 from onnxlab.graph.builder import insert_after_source, swap_names
 from onnxlab.graph.names import Namer
 from onnxlab.graph.walk import bodies, is_op, name_of, nested_graphs
 from onnxlab.infer.dtypes import ValueTypes
 from onnxlab.infer.output_type import choose_output_type, chosen_variable
 from onnxlab.infer.schemas import Signature, node_signature, parameter_at
-from onnxlab.infer.type_text import LOW, element, is_tensor, to_ir, with_element
+from onnxlab.infer.type_text import element, is_tensor, to_ir, with_element
 from onnxlab.runtime.signatures import signature as find_signature
 
 _FLOAT = ir.DataType.FLOAT
@@ -41,7 +42,7 @@ def emulate(model: ir.Model, types: ValueTypes) -> None:
 class _Emulator:
     def __init__(self, model: ir.Model, types: ValueTypes) -> None:
         self._opsets, self._fresh = model.opset_imports, Namer.of(model)
-        self._low = {value: type_ for value, type_ in types.items() if element(type_) in LOW}
+        self._low = {value: type_ for value, type_ in types.items() if element(type_) in HALF_TYPES}
 
     def widen_sources(self, graph: ir.Graph) -> None:
         for value in graph.inputs:

@@ -14,11 +14,18 @@ def files_in_memory(proto: onnx.ModelProto, shelf: Shelf) -> dict[str, ir.Tensor
     The runtime takes such files only for the main graph. So any other weight goes into `proto` or, if they are too
     large for that, from its subgraph to the main graph.
     """
-    if sum(shelf[location].nbytes for location in locations(proto) - _main_locations(proto.graph)) > PROTOBUF_LIMIT:
-        lift_weights(proto)
     main = _main_locations(proto.graph)
+    if not proto.functions and not any(map(_may_hold_weights, proto.graph.node)):
+        return {location: shelf[location] for location in main}
+    if sum(shelf[location].nbytes for location in locations(proto) - main) > PROTOBUF_LIMIT:
+        lift_weights(proto)
+        main = _main_locations(proto.graph)
     shelf.fill(tensor for tensor in proto_tensors(proto) if location_of(tensor) not in main)
     return {location: shelf[location] for location in main}
+
+
+def _may_hold_weights(node: onnx.NodeProto) -> bool:
+    return any(attribute.type in (attribute.GRAPH, attribute.GRAPHS) for attribute in node.attribute)
 
 
 def _main_locations(graph: onnx.GraphProto) -> set[str]:

@@ -74,7 +74,7 @@ def _convert(given: Any, type_: ir.TypeProtocol | None, value: ir.Value) -> Any:
         or any(isinstance(dim, int) and 0 <= dim != size for dim, size in zip(shape, array.shape, strict=True))
     ):
         is_pile = isinstance(given, list | tuple) and array.ndim == len(shape) + 1
-        hint = " (several samples go in a list of mappings)" * is_pile
-        hint += " (does it lack the batch axis?)" * (0 < array.ndim == len(shape) - 1)
+        hint = " (several samples go in a list of mappings)" if is_pile else ""
+        hint += " (does it lack the batch axis?)" if 0 < array.ndim == len(shape) - 1 else ""
         raise ValueError(f"its shape is {shape_text(array.shape)}{hint}")
     return as_dtype(array, type_.dtype)

@@ -41,14 +41,14 @@ def conflict() -> str:
 
 def remedy(kind: str) -> str:
     """How to get the device of this kind to work."""
-    if mend := conflict():
-        return mend
+    if advice := conflict():
+        return advice
     if kind == "webgpu":
         package = "" if kind in plugins() else "`pip install onnxruntime-ep-webgpu`, and "
         return f"It needs {package}a GPU with a Vulkan, Metal or Direct3D driver."
     if kind not in ("cuda", "tensorrt"):
         return "See https://onnxruntime.ai/docs/execution-providers/ for the build and the drivers that it needs."
-    libraries = " TensorRT's own libraries must be on the library path too." * (kind == "tensorrt")
+    libraries = " TensorRT's own libraries must be on the library path too." if kind == "tensorrt" else ""
     if (builds := _builds()) == ["onnxruntime-gpu"]:
         return f"Check that `nvidia-smi` lists the card. `pip install {_FOR_CUDA}` brings CUDA and cuDNN.{libraries}"
     return f"With an NVIDIA card, run {_replace(builds, _FOR_CUDA)}{libraries}"

@@ -12,6 +12,7 @@ from onnx.helper import make_tensor_value_info
 from onnx_ir.passes.common import InlinePass
 
 from onnxlab.errors import RunError
+from onnxlab.formats import HALF_TYPES
 from onnxlab.graph.bulk import in_bulk
 from onnxlab.graph.copy import working_copy
 from onnxlab.graph.proto import to_proto
@@ -19,7 +20,7 @@ from onnxlab.graph.shelf import Shelf, location_of
 from onnxlab.graph.walk import defined_values, name_of, read_values
 from onnxlab.infer.dtypes import Inference, infer_types
 from onnxlab.infer.stale import drop_stale_shapes
-from onnxlab.infer.type_text import LOW, element, to_ir, with_element
+from onnxlab.infer.type_text import element, to_ir, with_element
 from onnxlab.runtime.config import PARTIAL, PRODUCTION, Config
 from onnxlab.runtime.converted import settle_types
 from onnxlab.runtime.devices import Device
@@ -60,7 +61,7 @@ class Program:
         types = inference.main_graph()
         # Any call of a function may be the only one that computes in 16 bits.
         self.dtypes = frozenset(element(t) for each in (types, *inference.calls.values()) for t in set(each.values()))
-        self.emulated = faithful and device.is_cpu and not self.dtypes.isdisjoint(LOW)
+        self.emulated = faithful and device.is_cpu and not self.dtypes.isdisjoint(HALF_TYPES)
         if model.functions:
             # Each call must draw for itself, on both sides of a comparison.
             if self.emulated or (
@@ -121,7 +122,7 @@ class Program:
     def describe(self, name: str, sample: Any = None, *, called: str | None = None) -> onnx.ValueInfoProto:
         """The type that carries tensor `name` here, without a shape. `sample` stands in where that is unknown."""
         info, type_ = onnx.ValueInfoProto(name=called or name), self.types.get(name)
-        if type_ and self.emulated and element(type_) in LOW and name not in self._weights:
+        if type_ and self.emulated and element(type_) in HALF_TYPES and name not in self._weights:
             type_ = with_element(type_, ir.DataType.FLOAT)
         if (known := to_ir(type_)) is not None:
             info.type.CopyFrom(ir.serde.serialize_type(known))

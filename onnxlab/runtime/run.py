@@ -8,9 +8,10 @@ import onnx_ir as ir
 
 from onnxlab.draw.pages import outputs_page
 from onnxlab.errors import InputError, suggestion
+from onnxlab.formats import HALF_TYPES
 from onnxlab.graph.elements import shape_text
 from onnxlab.graph.walk import all_graphs, defined_values, name_of
-from onnxlab.infer.type_text import LOW, element
+from onnxlab.infer.type_text import element
 from onnxlab.runtime.devices import Device, DeviceSpec, find_device
 from onnxlab.runtime.failures import frees_sessions
 from onnxlab.runtime.generate import GENERATED_NOTE, generate
@@ -45,7 +46,7 @@ class Outputs(Mapping[str, Any]):
             for name, v in list(self._values.items())[:4]
         ]
         more = f", and {len(self) - 4} more" if len(self) > 4 else ""
-        return f"<Outputs {', '.join(parts)}{more}{'; generated inputs' * (GENERATED_NOTE in self.notes)}>"
+        return f"<Outputs {', '.join(parts)}{more}{'; generated inputs' if GENERATED_NOTE in self.notes else ''}>"
 
     def _repr_html_(self) -> str:
         return outputs_page(self._values, self.notes)
@@ -66,13 +67,13 @@ def run(
     key = find_device(device), tuple(dict.fromkeys(names)), faithful
     program, session = keep(owner, key, lambda: _session(model, *key))
     values = session.run(generate(model, session.run) if feeds is None else feeds)
-    return Outputs(as_declared(program, values), (*run_notes(program), *[GENERATED_NOTE] * (sample is None)))
+    return Outputs(as_declared(program, values), (*run_notes(program), *([GENERATED_NOTE] if sample is None else [])))
 
 
 def as_declared(program: Program, values: Values) -> Values:
     """16-bit tensors in their own type, where float32 has carried them."""
     for name, value in values.items():
-        if (dtype := element(program.types.get(name))) in LOW:
+        if (dtype := element(program.types.get(name))) in HALF_TYPES:
             values[name] = convert(value, dtype.numpy())
     return values
 

@@ -33,7 +33,7 @@ def files_of(source: str | os.PathLike[str]) -> list[Path]:
         for entry in entries
         if (_DATA_SET.fullmatch(entry.name) if entry.is_dir() else entry.suffix.lower() in (".npz", ".npy"))
     ]
-    files += [path] * any(_INPUT.fullmatch(entry.name) for entry in entries)
+    files += [path] if any(_INPUT.fullmatch(entry.name) for entry in entries) else []
     if not files:
         raise InputError(f"The folder {path} holds no .npz or .npy file, and no test_data_set_N folder.")
     return files

@@ -90,7 +90,7 @@ class StandIn:
         return type(self._session.runtime)
 
     def __repr__(self) -> str:
-        return f"<Session on {self._program.device.name}{', faithful' * self._program.emulated}>"
+        return f"<Session on {self._program.device.name}{', faithful' if self._program.emulated else ''}>"
 
 
 def _ports(values: Sequence[ir.Value], loaded: Sequence[Any]) -> list[Port]:

@@ -36,7 +36,7 @@ class Devices(tuple[DeviceStatus, ...]):
     def __repr__(self) -> str:
         working = ", ".join(status.name for status in self if status.works)
         failing = ", ".join(status.name for status in self if not status.works)
-        return f"<Devices: {working or 'none'}{f'; not {failing}' * bool(failing)}>"
+        return f"<Devices: {working or 'none'}{f'; not {failing}' if failing else ''}>"
 
     def _repr_html_(self) -> str:
         return page(table(["device", "works", ""], self._rows()))
@@ -64,5 +64,7 @@ def _status(name: str) -> DeviceStatus:
 def _describe(device: Device) -> str:
     import onnxruntime as ort
 
-    caveat = " No GPU was found, so a software driver runs it, slowly." * providers.is_emulated(device.provider)
+    caveat = (
+        " No GPU was found, so a software driver runs it, slowly." if providers.is_emulated(device.provider) else ""
+    )
     return f"{device.provider} in ONNX Runtime {ort.__version__}.{caveat}"

@@ -46,7 +46,7 @@ class Conditions:
     def notes(self) -> list[str]:
         """What a result cannot know of its inputs."""
         sizes = ", ".join(f"{name} = {size}" for name, size in self.sizes.items())
-        return [f"With {sizes}. {GENERATED_NOTE}"] * bool(sizes)
+        return [f"With {sizes}. {GENERATED_NOTE}"] if sizes else []
 
     def source(self, model: Model) -> str:
         with contextlib.suppress(InputError):  # The form that asks this is where to choose others.

@@ -266,7 +266,7 @@ class Explorer(w.VBox):  # type: ignore[misc]  # ipywidgets has no types.
 def explore(
     source: "Source | Diff", inputs: Inputs | None = None, *, device: DeviceSpec = "cpu", tolerance: float = 1e-2
 ) -> Explorer:
-    """See, cast, compare and mend a model by mouse. Make the result a cell's last line to show it.
+    """See, cast, compare and fix a model by mouse. Make the result a cell's last line to show it.
 
     Args:
         source: A model, or anything that `load` takes. For a `diff`, its second model is opened with the differences

@@ -21,7 +21,7 @@ def diff_list(diff: Diff) -> Html:
     """The records as the graph has them: a weight's stand at the nodes that read it."""
     names = [*dict.fromkeys([*diff._overlay().notable, *diff._notes])]
     cards = (line(node_link(name, name), map(aside, diff._notes[name][:3])) for name in names[:_MOST_CARDS])
-    rest = [aside(f"and {count(len(names) - _MOST_CARDS, 'more node')}")] * (len(names) > _MOST_CARDS)
+    rest = [aside(f"and {count(len(names) - _MOST_CARDS, 'more node')}")] if len(names) > _MOST_CARDS else []
     ends = (
         line(tag("b", f"{record.kind.capitalize()} {record.name} {verb}"), aside(record.message))
         for verb, records in diff._lists.items()
@@ -39,4 +39,4 @@ def problem_cards(problems: Sequence[Problem], reveal: Callable[[str], None]) ->
             [row(button("Show", "Bring this node into view", partial(reveal, problem.node)))] if problem.node else []
         )
     rest = len(problems) - _MOST_CARDS
-    return parts + [page(aside(f"lab.model.check() lists {rest:,} more."))] * (rest > 0)
+    return parts + ([page(aside(f"lab.model.check() lists {rest:,} more."))] if rest > 0 else [])

@@ -139,7 +139,7 @@ class History:
         if version.lineage[0].model is self.current.lineage[0].model:
             return []
         edits = first([step.title for step in self.current.steps if not step.is_cast], 4)
-        lost = "whatever else the model differed in is gone" + f", and so is {edits}" * bool(edits)
+        lost = "whatever else the model differed in is gone" + (f", and so is {edits}" if edits else "")
         return [f"This was cast afresh from the reference, so {lost}. Undo brings it back."]
 
     def uncast(self) -> Version:

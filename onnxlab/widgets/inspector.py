@@ -51,7 +51,7 @@ class Inspector:
     def several(self, nodes: Sequence[Node]) -> Html:
         values = {value for node in nodes[:20_000] for value in node._node.inputs if value is not None}
         size = sum(t.nbytes for t in map(constant_of, values) if t is not None and t.dtype is not ir.DataType.STRING)
-        weights = f", which read {byte_size(size)} of weights" * (len(nodes) <= 20_000 and size >= 1000)
+        weights = f", which read {byte_size(size)} of weights" if len(nodes) <= 20_000 and size >= 1000 else ""
         working = [node for node in nodes if node.op != "Constant"]
         rows = [(node.op, node_link(node.name, node.name)) for node in working[:_MOST_ROWS]]
         title = line(tag("b", f"{count(len(nodes), 'node')} selected"), weights)
@@ -61,7 +61,7 @@ class Inspector:
         schema = schema_of(self.version.model, node)
         parameters = ([], []) if schema is None else (schema.inputs, schema.outputs)
         return page(
-            _title(node.op + f" ({node.domain})" * bool(node.domain), node.name),
+            _title(node.op + (f" ({node.domain})" if node.domain else ""), node.name),
             map(finding, self._faults(node.name)),
             _section("Differences", [(note,) for note in self.notes.get(node.name, ())]),
             _section("Measured", list(self._measured(node.name))),
@@ -108,7 +108,7 @@ class Inspector:
     def _attributes(self, node: Node, docs: Mapping[str, tuple[str, str]]) -> Html:
         """Those that are not set show their default. Each unfolds to its meaning."""
         values = {name: tag("b", self._attribute(node, name, value)) for name, value in node.attributes.items()}
-        defaults = {name: default + " (default)" * (default != "unset") for name, (default, _) in docs.items()}
+        defaults = {name: default + (" (default)" if default != "unset" else "") for name, (default, _) in docs.items()}
         values |= {name: tag("i", text) for name, text in defaults.items() if name not in values}
         rows = (
             tag("details", tag("summary", tag("span", name), " ", value), aside(docs.get(name, ("", "No doc."))[1]))
@@ -130,7 +130,7 @@ class Inspector:
     ) -> Iterator[tuple[str, str]]:
         for index, tensor in enumerate(tensors):
             parameter = parameters[min(index, len(parameters) - 1)] if parameters else None
-            number = f"[{index - len(parameters) + 1}]" * (len(parameters) <= min(index + 1, len(tensors) - 1))
+            number = f"[{index - len(parameters) + 1}]" if len(parameters) <= min(index + 1, len(tensors) - 1) else ""
             role = tag("span", parameter.name + number, title=parameter.description) if parameter else str(index)
             if tensor is None or index >= _MOST_ROWS:
                 yield role, "omitted"
@@ -140,7 +140,7 @@ class Inspector:
             way = [
                 " ←" if is_read else " →",
                 *links,
-                f" and {len(ends) - len(links):,} more" * (len(ends) > len(links)),
+                f" and {len(ends) - len(links):,} more" if len(ends) > len(links) else "",
             ]
             named = tag("div", tensor_link(tensor.name), class_="onnxlab-name")
             yield role, join(tag("b", _type(tensor)), way if ends else "", named, self._contents(tensor))
@@ -175,7 +175,7 @@ class Inspector:
         spread = spread_of(value, most)
         rest = [f"From a sample of {spread.read:,}. ", tensor_link(tensor.name, f"Read all {value.size:,}")]
         is_sample = spread.read < value.size
-        return join(spread_picture(spread, is_sample=is_sample), [aside(join(rest))] * is_sample)
+        return join(spread_picture(spread, is_sample=is_sample), [aside(join(rest))] if is_sample else [])
 
 
 def _is_packed(constant: ir.TensorProtocol) -> bool:
@@ -184,7 +184,7 @@ def _is_packed(constant: ir.TensorProtocol) -> bool:
 
 
 def _kernel(row: Mapping[Any, Any]) -> Html:
-    shared = f", for {count(len(row['covers']), 'node')}" * bool(row["shared"])
+    shared = f", for {count(len(row['covers']), 'node')}" if row["shared"] else ""
     work = [f"{compact(row['flops'])} FLOPs"] if row["flops"] > 0 else []
     work += [byte_size(int(row["bytes"]))] if row["bytes"] > 0 else []
     return join(f"{duration(row['time_ms'])} as {row['op']} on {row['device']}{shared}", aside(", ".join(work)))
@@ -215,7 +215,7 @@ def _provenance(model: ir.Model) -> Iterator[tuple[str, str]]:
 
 def _metadata(entries: Mapping[str, str], doc: str | None) -> list[tuple[str, str]]:
     texts = {**({"doc": doc} if doc else {}), **entries}
-    return [(key[:80], text[:400] + "…" * (len(text) > 400)) for key, text in texts.items()]
+    return [(key[:80], text[:400] + ("…" if len(text) > 400 else "")) for key, text in texts.items()]
 
 
 def _type(tensor: Tensor) -> str:

@@ -59,7 +59,7 @@ class Panel:
         message = tag("div", f"{type(error).__name__}: {error}", class_="onnxlab-error", role="alert")
         trace = tag("details", tag("summary", "Traceback"), tag("pre", "".join(traceback.format_exception(error))))
         expected = isinstance(error, OnnxLabError | OSError)
-        self.show("Failed", page(message, line("The model is as it was."), [trace] * (not expected)), *retry)
+        self.show("Failed", page(message, line("The model is as it was."), [trace] if not expected else []), *retry)
 
     def _set(self, *children: w.Widget) -> None:
         old, self.widget.children = self.widget.children, children

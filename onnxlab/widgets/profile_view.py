@@ -63,7 +63,7 @@ class ProfileView:
                 x=f"{100 * start / end:.2f}%",
                 width=f"{max(0.25, 100 * length / end):.2f}%",
                 height="100%",
-                class_="onnxlab-link" + " onnxlab-chosen" * (node in self._selected),
+                class_="onnxlab-link" + (" onnxlab-chosen" if node in self._selected else ""),
                 **{"data-node": node},
             )
             lanes.setdefault(op if op in chief else "others", []).append(mark)
@@ -71,7 +71,7 @@ class ProfileView:
             tag("div", tag("span", op, title=op), tag("svg", marks), class_="onnxlab-lane")
             for op, marks in lanes.items()
         )
-        rest = f" Its {len(events) - _MOST_MARKS:,} shortest kernels are left out." * (len(events) > _MOST_MARKS)
+        rest = f" Its {len(events) - _MOST_MARKS:,} shortest kernels are left out." if len(events) > _MOST_MARKS else ""
         return join(rows, aside(f"One traced run, from 0 to {duration(end)}.{rest}"))
 
 

@@ -25,7 +25,9 @@ Choice = Callable[[], tuple[Path | None, dict[str, int]]]
 def device_list(found: Iterable[Any], current: str, choose: Callable[[str], None]) -> list[w.Widget | str]:
     parts: list[w.Widget | str] = []
     for device in found:
-        pick = button(device.name, "Run here", partial(choose, device.name), "primary" * (device.name == current))
+        pick = button(
+            device.name, "Run here", partial(choose, device.name), "primary" if device.name == current else ""
+        )
         pick.disabled = not device.works
         parts += [row(pick), page(aside(device.message))]
     return parts
@@ -46,7 +48,7 @@ def input_form(model: Model, conditions: Conditions, run: Callable[[Choice], Non
 
     sizes = {name: field(conditions.sizes.get(name, ""), "size") for name in open_dimensions(model._ir)}
     file = field(conditions.file or "", "inputs.npz, or a folder")
-    hint = "Sizes generate inputs. " * bool(sizes) + "What you choose also serves Compare, Autocast and Profile."
+    hint = ("Sizes generate inputs. " if sizes else "") + "What you choose also serves Compare, Autocast and Profile."
     return [
         page(heading(f"Inputs: {conditions.source(model)}")),
         *(row(text(page(name)), size) for name, size in sizes.items()),
@@ -65,7 +67,7 @@ def output_viewer(outputs: Mapping[str, Any]) -> list[w.Widget]:
     for control in (which, way):
         control.observe(show, "value")
     show()
-    return [row(way, *[which] * (len(outputs) > 1)), shown.add_class("onnxlab-output")]
+    return [row(way, *([which] if len(outputs) > 1 else [])), shown.add_class("onnxlab-output")]
 
 
 def _output(value: Any, way: str) -> Html:

@@ -83,11 +83,11 @@ class Runs:
                 notes = [
                     f"Only the {count(len(chosen), 'selected node')}.",
                     *notes,
-                    *[GENERATED_NOTE] * (sample is None),
+                    *([GENERATED_NOTE] if sample is None else []),
                 ]
                 model, sample = _cut_out(model, chosen, sample)
             profile = model.profile(sample, device=conditions.device, progress=progress)
-            what = f", {count(len(chosen), 'node')}" * bool(chosen)
+            what = f", {count(len(chosen), 'node')}" if chosen else ""
             title = f"Version {self._history.versions.index(version)} on {profile.device}{what}"
             version.profiles.append((title, profile))
             self._screen._redraw("time")

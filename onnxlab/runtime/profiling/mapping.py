@@ -170,7 +170,7 @@ def _after(value: ir.Value, *ops: str) -> ir.Value:
 def _activated(value: ir.Value, activation: str) -> ir.Value:
     if not activation or ((node := value.producer()) is not None and node.op_type == activation):
         return value
-    return _after(value, activation, *["Mul"] * (activation == "HardSwish"))  # It is x * HardSigmoid(x).
+    return _after(value, activation, *(["Mul"] if activation == "HardSwish" else []))  # It is x * HardSigmoid(x).
 
 
 def _in_branch(value: ir.Value, kernel: Kernel) -> ir.Value:

@@ -20,14 +20,22 @@ _MEASURABLE_MS = 2  # Below this, the cost of the call itself explains a gap.
 def kernel_notes(rows: Sequence[Row], device: Device, latency_ms: float) -> Iterator[str]:
     total = sum(row.time_ms for row in rows)
     if any(row.launch_only for row in rows):
-        remedy = " Start Python with CUDA_LAUNCH_BLOCKING=1 to time the work." * any(r.device == "cuda" for r in rows)
+        remedy = (
+            " Start Python with CUDA_LAUNCH_BLOCKING=1 to time the work."
+            if any(r.device == "cuda" for r in rows)
+            else ""
+        )
         yield f"On a GPU, a node's time is the cost of launching its kernel. Only the latency has its work.{remedy}"
     if not device.is_cpu and (fallen := [row for row in rows if row.device == "cpu"]):
         names = list(dict.fromkeys(name for row in fallen for name in row.covers or [row.node] if name))
         yield f"{len(fallen)} of {count(len(rows), 'kernel')} ran on the CPU: {first(names, _MOST_NAMES)}."
     if copies := [row for row in rows if row.op in COPIES]:
         names = list(dict.fromkeys(row.node for row in copies if row.node))
-        wait = " A copy to the host also waits for the kernels before it." * any(r.op == COPIES[0] for r in copies)
+        wait = (
+            " A copy to the host also waits for the kernels before it."
+            if any(r.op == COPIES[0] for r in copies)
+            else ""
+        )
         tensors = count(len(copies), "tensor")
         yield f"Each run copies {tensors} between host and device, for {first(names, _MOST_NAMES) or 'no node'}.{wait}"
     if unmapped := [row for row in rows if not row.node]:

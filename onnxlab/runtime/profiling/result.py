@@ -95,7 +95,7 @@ class Profile(Measurements):
         return profile_summary(self.latency_ms, self.spread_ms, len(self.times_ms), self.device, self.peak_bytes)
 
     def __repr__(self) -> str:
-        generated = "; generated inputs" * (GENERATED_NOTE in self.notes)
+        generated = "; generated inputs" if GENERATED_NOTE in self.notes else ""
         return f"<Profile {duration(self.latency_ms)} on {self.device}{generated}>"
 
     def _repr_html_(self) -> str:

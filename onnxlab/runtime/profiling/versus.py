@@ -51,8 +51,8 @@ class Versus:
         types_differ = self._first._floats != self._second._floats
         return [
             f"{word}: {duration(p.latency_ms)} on {p.device}"
-            + f", in {p._floats}" * bool(types_differ and p._floats)
-            + " (launch times)" * bool(p.nodes.launch_only.any())
+            + (f", in {p._floats}" if types_differ and p._floats else "")
+            + (" (launch times)" if p.nodes.launch_only.any() else "")
             for word, p in (("first", self._first), ("second", self._second))
         ]
 
@@ -70,7 +70,7 @@ class Versus:
         return f"{self._verdict}: first {first}, second {second}."
 
     def __repr__(self) -> str:
-        return f"<Versus: speedup {self.speedup:.3g}{', within the noise' * self.within_noise}>"
+        return f"<Versus: speedup {self.speedup:.3g}{', within the noise' if self.within_noise else ''}>"
 
     def _repr_html_(self) -> str:
         sides = [(p.device, p.latency_ms, p.spread_ms, p.peak_bytes, p.nodes) for p in (self._first, self._second)]
