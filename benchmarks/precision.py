@@ -1,13 +1,12 @@
 """Time and peak memory of `compare`, beside Polygraphy, and whether its findings hold on published models.
 
 pip install polygraphy
-python -m benchmarks.precision [peer] [batch] [heavy] [planted] [int8]
+python -m benchmarks.precision [peer] [batch] [image] [heavy] [planted] [int8]
 """
 
 import multiprocessing
 import os
 import random
-import re
 import statistics
 import sys
 import tempfile
@@ -22,8 +21,10 @@ import numpy as np
 import onnxruntime as ort
 
 import onnxlab as ol
+from benchmarks.memory import PeakMemory
 from benchmarks.models import heavy
 from tests.support.planted import places, plant
+from tests.support.quantized import with_weights
 from tests.support.real import ADDRESSES, INT8_MINILM, inputs_of
 
 Inputs = dict[str, np.ndarray]
@@ -66,11 +67,11 @@ def plain(reference: Path, candidate: Path, inputs: Inputs) -> Work:
 
 def _measure(prepare: Callable[[], Work]) -> tuple[float, float, str]:
     work = prepare()
-    start = time.perf_counter()
-    text = work()
-    # Linux's own high-water mark. That of `getrusage` is handed down from the parent.
-    peak = re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1]
-    return time.perf_counter() - start, int(peak) * 1024 / 1e9, text
+    with PeakMemory() as peak:
+        start = time.perf_counter()
+        text = work()
+        seconds = time.perf_counter() - start
+    return seconds, peak.bytes / 1e9, text
 
 
 def measured(way: Callable[..., Work], *arguments: object, repeats: int = 1) -> tuple[float, float]:
@@ -97,6 +98,17 @@ def batch(folder: Path) -> None:
     job = *files(ol.load(ADDRESSES["minilm"]), folder), inputs
     measured(ours, *job)
     measured(plain, *job)
+
+
+def image(folder: Path) -> None:
+    """Four convolutions on 2048 x 2048 pixels that overflow. Each inner tensor takes 268 MB."""
+    rng, widths = np.random.default_rng(0), [3, 16, 16, 16, 3]
+    body = " ".join(f"c{i} = Conv <pads = [1, 1, 1, 1]> (r{i}, w{i}) r{i + 1} = Relu (c{i})" for i in range(4))
+    weights = {f"w{i}": rng.normal(0, (2 / 9 / widths[i]) ** 0.5, (widths[i + 1], widths[i], 3, 3)) for i in range(4)}
+    model = with_weights(f"g (float[1,3,H,W] r0) => (float[1,3,H,W] r4) {{ {body} }}", weights)
+    job = *files(model, folder), {"r0": rng.random((1, 3, 2048, 2048), np.float32) * 3e4}
+    own, bare = measured(ours, *job), measured(plain, *job)
+    print(f"  {own[1] / (2 * bare[1] + 2**30 / 1e9):.2f} of the budget")
 
 
 def over_two_gigabytes(folder: Path) -> None:
@@ -139,7 +151,7 @@ def int8(folder: Path) -> None:
     print(f"  rank correlation with the error of each layer quantized alone: {agreement:.3f}")
 
 
-PARTS = {"peer": peer, "batch": batch, "heavy": over_two_gigabytes, "planted": planted, "int8": int8}
+PARTS = {"peer": peer, "batch": batch, "image": image, "heavy": over_two_gigabytes, "planted": planted, "int8": int8}
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or PARTS:
