@@ -19,6 +19,7 @@ OPSETS = (7, 9, 10, 11, 12, 13, 17, 18, 21, 26, 29)
 JUDGES_FAULTS = {
     "averagepool_1d_dilations_same": "ONNX Runtime pads for the undilated kernel, and gives 2 values for 3.",
     "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": "It differs in each last window.",
+    "test_attention_.*qk_matmul_bias_.*causal": "It masks with the lowest float, and not with -inf.",
     "test_dft": "Its float32 sums reach 540, and miss a 0 by 3e-4.",
     "test_if_opt": "ONNX's evaluator wraps an optional in one more list.",
     "test_range_.*_expanded": "It stacks a Loop's scalars to [n, 1].",
@@ -60,7 +61,7 @@ def with_weights(proto, inputs, fed):
             copy.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(value), info.name))
         else:
             copy.graph.input.append(info)
-            feeds[info.name] = np.asarray(value) if is_tensor else value
+            feeds[info.name] = np.array(value) if is_tensor else value  # A copy, since the tests share them.
     return ol.load(copy), feeds
 
 
