@@ -16,7 +16,7 @@ class Config:
     widens_float16: bool = False
     """Plain ONNX Runtime widens float16 weights on the CPU and optimizes again, which can crash version 1.32."""
     eliminates_repeats: bool = True
-    """Common subexpression elimination changes no value, and takes quadratic time among the Casts of an emulation."""
+    """Common subexpression elimination takes quadratic time among the Casts of an emulation, but can decide a fusion."""
     reloads: bool = False
     """Whether each run gets a new session, so that a random operator with a seed draws the same."""
     trace_to: str = ""
@@ -28,7 +28,7 @@ class Config:
 
 
 PRODUCTION = Config()
-PARTIAL = Config("ENABLE_BASIC", takes_turns=True, eliminates_repeats=False)
+PARTIAL = Config("ENABLE_BASIC", takes_turns=True)
 """For a part of a model. Constants are still folded: a kernel sums in another order when its weight is not one."""
 UNOPTIMIZED = Config("DISABLE_ALL", takes_turns=True)
 

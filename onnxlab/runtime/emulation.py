@@ -32,16 +32,12 @@ def emulate(model: ir.Model, types: ValueTypes) -> None:
     for graph, nodes in [(graph, list(graph)) for graph in nested_graphs(model.graph)]:
         emulator.widen_sources(graph)
         for node in nodes:
-            # The runtime shares buffers between inner tensors whose declared sizes have the same names, true or not.
-            # A subgraph's outputs keep theirs, which a Loop without a turn needs.
-            for value in node.outputs:
-                value.shape = value.shape if graph is not model.graph and value.is_graph_output() else None
             emulator.rewrite(node)
 
 
 class _Emulator:
     def __init__(self, model: ir.Model, types: ValueTypes) -> None:
-        self._opsets, self._fresh = model.opset_imports, Namer.of(model)
+        self._main, self._opsets, self._fresh = model.graph, model.opset_imports, Namer.of(model)
         self._low = {value: type_ for value, type_ in types.items() if element(type_) in HALF_TYPES}
 
     def widen_sources(self, graph: ir.Graph) -> None:
@@ -57,6 +53,11 @@ class _Emulator:
         outputs = [(i, value) for i, value in enumerate(node.outputs) if value in self._low]
         if not inputs and not outputs:
             return
+        for _, value in outputs:
+            # The runtime shares buffers between inner tensors whose declared sizes have the same names, true or not.
+            # A subgraph's outputs keep theirs for a Loop without a turn, and float32 tensors for their fusions.
+            if node.graph is self._main or not value.is_graph_output():
+                value.shape = None
         signature = node_signature(node, self._opsets, find_signature)
         if signature is None or not self._takes_float32(node, signature, inputs, outputs):
             for i, value in inputs:

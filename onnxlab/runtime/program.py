@@ -31,6 +31,8 @@ from onnxlab.runtime.random_ops import draws_anew, fix_draws, random_nodes
 from onnxlab.runtime.session import Session
 from onnxlab.runtime.signatures import signature
 
+_MOST_MERGED = 16_000
+"""Nodes, past which common subexpression elimination takes seconds."""
 _MOST_COPIED = 2**27
 """Values, which take half a gigabyte in float32."""
 
@@ -147,7 +149,7 @@ class Program:
             config,
             level=config.level if self.optimizer else "DISABLE_ALL",
             tf32=not self._comparable,
-            eliminates_repeats=config.eliminates_repeats and not self.emulated,
+            eliminates_repeats=not self.emulated or len(steps) <= _MOST_MERGED,
             reloads=any(index in self._seeded for index in steps),
         )
         return Session(proto, self.device, config, files_in_memory(proto, self._shelf), lent)
