@@ -39,9 +39,24 @@ def may_be_stale(graph: ir.Graph) -> bool:
     for node in graph:
         if not is_op(node, "Shape", "Size") and not computed.isdisjoint(read_values(node)):
             computed.update(node.outputs)
-    results = (value for value in computed if value.uses() and not value.is_graph_input())
+    results = [value for value in computed if value.uses() and not value.is_graph_input()]
     inner = {dim for value in results for dim in plain_shape(value.shape) or ()}
     sizes = (dim for value in fed_inputs(graph) for dim in plain_shape(value.shape) or ())
     symbols = {word for dim in inner if isinstance(dim, str) for word in (dim, *re.findall(r"[\w.]+", dim))}
     is_open = (dim is None or (dim < 0 if isinstance(dim, int) else dim not in symbols) for dim in sizes)
-    return any(isinstance(dim, int) for dim in inner) and any(is_open)
+    return any(is_open) and any(map(_has_unconfirmed_size, results))
+
+
+def _has_unconfirmed_size(value: ir.Value) -> bool:
+    """A Concat, such as that of a key-value cache, has the sizes of an input of the model on all its other axes."""
+    shape, node = plain_shape(value.shape) or (), value.producer()
+    fixed = {axis: dim for axis, dim in enumerate(shape) if isinstance(dim, int)}
+    if fixed and node is not None and is_op(node, "Concat") and node.inputs and (first := node.inputs[0]) is not None:
+        joined = node.attributes["axis"].value if "axis" in node.attributes else None
+        if (
+            isinstance(joined, int)
+            and first.is_graph_input()
+            and len(given := plain_shape(first.shape) or ()) == len(shape)
+        ):
+            return any(axis == joined % len(shape) or dim != given[axis] for axis, dim in fixed.items())
+    return bool(fixed)

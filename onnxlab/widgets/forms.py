@@ -60,6 +60,8 @@ class Forms:
         rest = (each for name, each in transforms_of(Model).items() if name not in (*_RESIZE_MENU, *_OWN_BUTTONS))
         forms = [(each, self.form(each)) for each in rest]
         parts = [row(*(form[0] for _, form in forms if len(form) == 1))]
+        on_nodes = [_title(each.name) for each, _ in forms if any(p.kind == "nodes" for p in each.parameters)]
+        parts.append(text(page(aside(f"For the selected nodes: {', '.join(on_nodes)}."))))
         for transform, form in forms:
             if len(form) > 1:
                 parts += [_caption(_title(transform.name), transform.summary), *form]

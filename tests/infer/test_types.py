@@ -85,3 +85,12 @@ def test_a_dynamic_size_inside_a_formula_needs_no_search_for_stale_shapes(declar
     model = parse(f"""g (float[1,1,"size.1"] x) => (float[1,1,?] y) <float[1,1,{dim}] a> {{
         a = MaxPool <kernel_shape = [2], strides = [2]> (x) y = Relu (a) }}""")
     assert may_be_stale(model._ir.graph) == expected
+
+
+@pytest.mark.parametrize(
+    ("past", "present", "is_stale"), [("1,P,4", "1,T,4", False), ("N,P,4", "1,T,4", True), ("1,P,4", "1,6,4", True)]
+)
+def test_a_cache_needs_a_search_for_stale_shapes_only_if_its_input_does_not_confirm_them(past, present, is_stale):
+    model = parse(f"""g (float[{past}] past) => (float[{present}] present, float[?,?,4] y) {{
+        present = Concat <axis = -2> (past, past) y = Relu (present) }}""")
+    assert may_be_stale(model._ir.graph) == is_stale == ("stale_shape" in {problem.kind for problem in model.check()})

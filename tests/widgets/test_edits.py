@@ -4,6 +4,7 @@ import pytest
 import onnxlab as ol
 from tests.support.hostile import NAMES
 from tests.support.models import tower
+from tests.support.quantized import net, quantize
 from tests.support.widgets import assert_code_rebuilds, boxes, fields, press, shown, tell
 
 
@@ -92,3 +93,12 @@ def test_a_preview_ends_with_whatever_is_done_next():
     assert (boxes(lab)["node:/layer.0/Neg"][-1], lab.model) == ("gone", model)
     press(lab, "Run")
     assert (boxes(lab)["node:/layer.0/Neg"][-1], lab.model) == ("f32", model)
+
+
+def test_dequantize_takes_the_selection_and_the_weights_of_the_reference():
+    model, inputs = net()
+    lab = ol.explore(small := quantize(model, inputs, "dynamic"))
+    lab.reference, lab.selection = model, small.select(op="ConvInteger")
+    press(lab, "More…", "Dequantize")
+    assert lab.model.to_proto() == small.dequantize(small.select(op="ConvInteger"), reference=model).to_proto()
+    assert_code_rebuilds(lab, small, model)
