@@ -16,7 +16,7 @@ class Config:
     widens_float16: bool = False
     """Plain ONNX Runtime widens float16 weights on the CPU and optimizes again, which can crash version 1.32."""
     eliminates_repeats: bool = True
-    """Common subexpression elimination takes quadratic time among the Casts of an emulation, but can decide a fusion."""
+    """Common subexpression elimination is quadratic among the Casts of an emulation, but can decide a fusion."""
     reloads: bool = False
     """Whether each run gets a new session, so that a random operator with a seed draws the same."""
     trace_to: str = ""
