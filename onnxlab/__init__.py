@@ -7,16 +7,16 @@ from onnxlab.errors import DeviceError, InferenceError, InputError, LoadError, O
 
 if TYPE_CHECKING:
     from onnxlab import course, examples
+    from onnxlab.accuracy import metrics
+    from onnxlab.accuracy.compare import compare
     from onnxlab.difference.result import diff
-    from onnxlab.fixing import metrics
-    from onnxlab.fixing.autocast import autocast
     from onnxlab.graph.selection import Selection
     from onnxlab.infer.rules import elementwise, register_op
     from onnxlab.infer.tensor_type import TensorType
     from onnxlab.model import Model, infer_function, load
-    from onnxlab.precision.compare import compare
     from onnxlab.runtime.recording import record
     from onnxlab.runtime.survey import devices
+    from onnxlab.search.autocast import autocast
     from onnxlab.transforms.cast_resize_io import cast_resize_io_in_place as cast_resize_io
     from onnxlab.widgets.explorer import explore
 
@@ -52,9 +52,9 @@ _HOMES = {
     "Model": "model:Model",
     "Selection": "graph.selection:Selection",
     "TensorType": "infer.tensor_type:TensorType",
-    "autocast": "fixing.autocast:autocast",
+    "autocast": "search.autocast:autocast",
     "cast_resize_io": "transforms.cast_resize_io:cast_resize_io_in_place",
-    "compare": "precision.compare:compare",
+    "compare": "accuracy.compare:compare",
     "course": "course",
     "devices": "runtime.survey:devices",
     "diff": "difference.result:diff",
@@ -63,7 +63,7 @@ _HOMES = {
     "explore": "widgets.explorer:explore",
     "infer_function": "model:infer_function",
     "load": "model:load",
-    "metrics": "fixing.metrics",
+    "metrics": "accuracy.metrics",
     "record": "runtime.recording:record",
     "register_op": "infer.rules:register_op",
 }

@@ -3,11 +3,11 @@
 import textwrap
 from argparse import Namespace
 
+from onnxlab.accuracy.compare import compare
 from onnxlab.draw.numbers import amount, count, error_text
 from onnxlab.examples import transformer_block
-from onnxlab.fixing.autocast import autocast
 from onnxlab.graph.summary import summary
-from onnxlab.precision.compare import compare
+from onnxlab.search.autocast import autocast
 
 
 def demo(options: Namespace) -> int:

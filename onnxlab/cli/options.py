@@ -8,9 +8,9 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from onnxlab.accuracy import metrics
 from onnxlab.draw.terminal import printable
 from onnxlab.errors import InputError, suggestion
-from onnxlab.fixing import metrics
 from onnxlab.model import Model
 from onnxlab.runtime.progress import Progress
 from onnxlab.runtime.sample_files import files_of

@@ -10,9 +10,9 @@ import ipywidgets as w
 from onnxlab.draw.markup import aside, page
 from onnxlab.draw.numbers import error_text, percent
 from onnxlab.draw.pages import finding
-from onnxlab.fixing.autocast import autocast
-from onnxlab.fixing.result import Fix
 from onnxlab.runtime.progress import Progress
+from onnxlab.search.autocast import autocast
+from onnxlab.search.result import Fix
 from onnxlab.transforms.resizes import RESIZE_OPS
 from onnxlab.widgets.conditions import Conditions
 from onnxlab.widgets.controls import WIDE, button, picture, row

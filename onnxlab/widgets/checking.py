@@ -7,13 +7,13 @@ from typing import Protocol
 
 import ipywidgets as w
 
+from onnxlab.accuracy.compare import compare
+from onnxlab.accuracy.report import Report
 from onnxlab.draw.markup import aside, first, line, page, tag
 from onnxlab.draw.numbers import count
 from onnxlab.draw.pages import finding
 from onnxlab.errors import InputError
 from onnxlab.graph.selection import Selection
-from onnxlab.precision.compare import compare
-from onnxlab.precision.report import Report
 from onnxlab.reports.findings import Culprit
 from onnxlab.runtime.progress import Progress
 from onnxlab.widgets.conditions import Conditions

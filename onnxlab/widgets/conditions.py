@@ -5,9 +5,9 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from onnxlab.accuracy.samples import Inputs
 from onnxlab.errors import InputError
 from onnxlab.model import Model
-from onnxlab.precision.samples import Inputs
 from onnxlab.runtime.devices import DeviceSpec, find_device
 from onnxlab.runtime.generate import GENERATED_NOTE, generate
 from onnxlab.runtime.inputs import Sample, prepare

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Collection
 
+from onnxlab.accuracy.report import Report
 from onnxlab.draw.markup import Html, aside, join, tag
 from onnxlab.draw.numbers import error_text
-from onnxlab.precision.report import Report
 
 _HEIGHT, _BAND, _MARGIN = 96, 16, 5
 _DECADES, _MOST_DOTS = 7, 600

@@ -10,6 +10,7 @@ import ipywidgets as w
 import traitlets
 from IPython.display import display
 
+from onnxlab.accuracy.samples import Inputs
 from onnxlab.difference.result import Diff
 from onnxlab.draw.markup import page
 from onnxlab.draw.overlays import Overlay
@@ -19,7 +20,6 @@ from onnxlab.graph.elements import Node, Nodes
 from onnxlab.graph.selection import Selection
 from onnxlab.graph.summary import summary
 from onnxlab.model import Model, Source, load
-from onnxlab.precision.samples import Inputs
 from onnxlab.runtime.devices import DeviceSpec
 from onnxlab.runtime.progress import Progress
 from onnxlab.widgets import still

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
+from onnxlab.accuracy.report import Report
 from onnxlab.draw.markup import first
 from onnxlab.graph.walk import all_nodes
 from onnxlab.model import Model
-from onnxlab.precision.report import Report
 from onnxlab.runtime.profiling import Profile
 from onnxlab.transforms.dequantize import own_names
 from onnxlab.transforms.dequantize.forms import is_quantized

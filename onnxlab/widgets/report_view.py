@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import ipywidgets as w
 
+from onnxlab.accuracy.report import Report
+from onnxlab.accuracy.shares import divide
 from onnxlab.draw.markup import Html, aside, first, heading, line, page, tag
 from onnxlab.draw.numbers import count
 from onnxlab.draw.pages import verdict
-from onnxlab.precision.report import Report
-from onnxlab.precision.shares import divide
 from onnxlab.reports.findings import Culprit
 from onnxlab.reports.html import finding_group
 from onnxlab.widgets.controls import button, row, text
@@ -83,7 +83,7 @@ class ReportView:
 
 
 def scope_bars(report: Report) -> Html:
-    shares, parts = list(report.shares().items())[:_MOST_BARS], divide(report._bench)
+    shares, parts = list(report.shares().items())[:_MOST_BARS], divide(report._models)
     longest = max((share for _, share in shares), default=0) or 1
     return page(
         share_bar(scope, f"{share:.0%}", share / longest, 0, (pair.node for pair in parts[scope]))

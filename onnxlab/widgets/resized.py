@@ -2,11 +2,11 @@
 
 import ipywidgets as w
 
+from onnxlab.accuracy.tensor_error import relative_error
 from onnxlab.draw.markup import aside, line, page, tag
 from onnxlab.draw.numbers import error_text
 from onnxlab.errors import OnnxLabError
 from onnxlab.model import Model
-from onnxlab.precision.measure import relative_error
 from onnxlab.runtime.inputs import Sample
 from onnxlab.transforms.resizes import RESIZE_OPS
 from onnxlab.widgets.controls import picture

@@ -1,0 +1,121 @@
+"""Compare two versions of a model."""
+
+from concurrent.futures import Executor
+from contextlib import ExitStack, suppress
+
+import onnx_ir as ir
+
+from onnxlab.accuracy.diagnose import Diagnosis, diagnose
+from onnxlab.accuracy.evaluator import Metric, OutputEvaluator
+from onnxlab.accuracy.model_pair import ModelPair
+from onnxlab.accuracy.notes import limit_notes
+from onnxlab.accuracy.report import Report
+from onnxlab.accuracy.samples import Inputs
+from onnxlab.accuracy.shares import scope_shares
+from onnxlab.accuracy.subgraph_faults import diagnose_subgraphs
+from onnxlab.accuracy.table import risks, table
+from onnxlab.errors import InputError, RunError
+from onnxlab.model import Source, load
+from onnxlab.reports.findings import Finding
+from onnxlab.runtime.devices import DeviceSpec, find_device
+from onnxlab.runtime.failures import frees_sessions
+from onnxlab.runtime.optimized import optimized
+from onnxlab.runtime.program import Program
+from onnxlab.runtime.progress import Progress, reporting, stage
+from onnxlab.runtime.random_ops import drawing_like
+
+
+@frees_sessions
+def compare(
+    reference: Source,
+    candidate: Source,
+    inputs: Inputs | None = None,
+    *,
+    device: DeviceSpec = "cpu",
+    reference_device: DeviceSpec = "cpu",
+    tolerance: float = 1e-2,
+    metric: Metric | None = None,
+    executor: Executor | None = None,
+    optimize: bool = True,
+    reference_optimize: bool = True,
+    progress: Progress | bool = True,
+) -> Report:
+    """Measure how far `candidate` is from `reference`, and name the nodes that cause it.
+
+    Args:
+        reference: The model that is right, or anything that `load` takes.
+        candidate: Another version of it, with the same inputs and outputs.
+        inputs: One sample, or an iterable of mappings or `.npz` paths. Seeded ones are generated without it.
+        device: Where the candidate runs. On the CPU, 16-bit results are rounded as on a GPU.
+        reference_device: Where the reference runs.
+        tolerance: The largest error that is `ok`.
+        metric: Replaces the relative error: `metric(reference_outputs, candidate_outputs)`, lower is better.
+        executor: Runs the samples on its workers. The worst one is then examined here.
+        optimize: Whether ONNX Runtime's optimizer may rewrite the candidate.
+        reference_optimize: The same for the reference. With `False`, one model twice shows what the optimizer does.
+        progress: `False` for no bar, or a function that takes the fraction done and a text.
+    """
+    if executor is not None and not isinstance(executor, Executor):
+        raise InputError(
+            f"`executor` is a {type(executor).__name__}, and must be a concurrent.futures.Executor. "
+            "For Dask, pass client.get_executor()."
+        )
+    reference, candidate = load(reference), load(candidate)
+    target, model = find_device(device), drawing_like(reference._ir, candidate._ir)
+    with reporting(progress) as report, ExitStack() as stack:
+        report(0.0, "Loading both models")
+        evaluator = OutputEvaluator(
+            reference._ir, inputs, find_device(reference_device), tolerance, metric, optimizer=reference_optimize
+        )
+        stack.enter_context(evaluator.loop_limit.applied())
+        program = Program(model, target, comparable=True, optimizer=optimize)
+        evaluation = evaluator.evaluate(model, program, stage(report, 0.05, 0.15, "Running both models"), executor)
+        limits = list(limit_notes(evaluator, evaluation.sample, model, program))
+        evaluator.release()
+        samples, evaluator = evaluator.samples, evaluator.only(evaluation.sample)
+        models, diagnosis = _examine(evaluator, model, program, evaluation.error, report)
+        notes = [evaluation.symptom, *diagnosis.notes, *limits, _matched(models)]
+        if len(samples) > 1:
+            file = samples.file_of(evaluation.sample)
+            notes.append(Finding("worst_sample", total=len(samples), index=evaluation.sample, file=file))
+        shares = None
+        if min(evaluation.error, diagnosis.stepwise) > evaluator.tolerance and not diagnosis.culprits:
+            shares = scope_shares(models, stage(report, 0.95, 1, "Measuring each scope's share"))
+    return Report(
+        error=evaluation.error,
+        tolerance=evaluator.tolerance,
+        culprits=diagnosis.culprits,
+        tensors=table(diagnosis.rows),
+        note_data=tuple(filter(None, notes)),
+        risks=risks(models, diagnosis.rows, [culprit.node for culprit in diagnosis.culprits]),
+        sample=evaluation.sample,
+        _candidate=candidate,
+        _made=diagnosis.shown,
+        _routes=diagnosis.routes,
+        _shares=shares,
+        _models=models,
+    )
+
+
+def _examine(
+    evaluator: OutputEvaluator, model: ir.Model, program: Program, error: float, progress: Progress
+) -> tuple[ModelPair, Diagnosis]:
+    """Node by node; or, where the optimizer is in question, fused node by fused node."""
+    models = ModelPair(evaluator, model, program, 0)
+    diagnosis = diagnose(models, error, progress)
+    in_question = diagnosis.stepwise <= evaluator.tolerance < error or not evaluator.program.optimizer
+    # The Casts of an emulation leave nothing to fuse.
+    if in_question and program.optimizer and not program.emulated:
+        with suppress(RunError):  # A device that compiles the graph does not give it back.
+            fused = optimized(program, evaluator.outputs)
+            other = ModelPair(
+                evaluator, fused, Program(fused, program.device, comparable=True, optimizer=False), 0, model
+            )
+            models, diagnosis = other, diagnose(other, error, lambda _, text: progress(0.95, text))
+    return models, diagnose_subgraphs(models, diagnosis)
+
+
+def _matched(models: ModelPair) -> Finding:
+    matching = models.matching
+    figures = {"matched": len(matching.pairs), "total": matching.total, "by_structure": matching.by_structure}
+    return Finding("matched", **figures, optimized=models.shown is not models.model)

@@ -1,0 +1,194 @@
+"""The result of a comparison."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib.metadata import version
+from itertools import pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import networkx as nx
+import numpy as np
+
+from onnxlab.accuracy.model_pair import ModelPair
+from onnxlab.accuracy.shares import scope_shares
+from onnxlab.draw.numbers import error_text
+from onnxlab.draw.overlays import Overlay, error_overlay
+from onnxlab.errors import InputError
+from onnxlab.graph.atomic import write_file
+from onnxlab.graph.summary import summary
+from onnxlab.graph.weights import Array
+from onnxlab.infer.type_text import FLOATS
+from onnxlab.model import Model
+from onnxlab.reports.findings import Culprit, Finding, Risk
+from onnxlab.reports.groups import FindingGroup, group_by_layer
+from onnxlab.reports.html import ReportContent, report_file, report_page
+from onnxlab.runtime.packages import runtime_version
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report:
+    """How far a candidate is from its reference, and why."""
+
+    error: float
+    tolerance: float
+    culprits: list[Culprit]
+    """The worst first. Empty when `ok`, and when the error is spread over many nodes."""
+    tensors: "pd.DataFrame"
+    """A row for each tensor that both models have, on the worst sample. The manual explains the columns."""
+    note_data: tuple[Finding, ...]
+    """The kind and the figures of each of the `notes`."""
+    risks: list[Risk]
+    """The tensors that are close to overflowing, the closest first."""
+    sample: int
+    """The position of the worst sample, which all other members describe."""
+    _candidate: Model
+    _made: Mapping[str, float | None]
+    """By node, with `None` for a large error that does no harm."""
+    _routes: Mapping[str, Sequence[str]]
+    """By a culprit's node, the paired tensors that carry its error to an output."""
+    _shares: Mapping[str, float] | None
+    """Those of `shares`, if the comparison measured them because the error is spread."""
+    _models: ModelPair
+
+    @property
+    def ok(self) -> bool:
+        return self.error <= self.tolerance
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What is wrong with the outputs, what ran where, and what limits the findings."""
+        return tuple(map(str, self.note_data))
+
+    @property
+    def findings(self) -> list[FindingGroup[Culprit]]:
+        """The `culprits`, with those that repeat across layers as one."""
+        return group_by_layer(self.culprits)
+
+    @property
+    def risk_groups(self) -> list[FindingGroup[Risk]]:
+        """The `risks`, with those that repeat across layers as one."""
+        return group_by_layer(self.risks)
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def shares(self) -> dict[str, float]:
+        """Each scope's share of the error, the largest first. The first call runs the models once for each scope."""
+        return dict(self._measured_shares)
+
+    def plot(self, ax: "Axes | None" = None, *, by: Literal["made", "inherited", "depth", "scope"] = "made") -> "Axes":
+        """The candidate's graph, opened at the culprits and coloured by the error that is `made` or `inherited`.
+
+        `depth` draws the error along the depth of the model, and `scope` each scope's share.
+        """
+        from onnxlab.draw.charts import bars
+        from onnxlab.draw.figure import plot_graph
+
+        if by == "depth":
+            return self._plot_depth(ax)
+        if by == "scope":
+            percent = {name: round(100 * share, 1) for name, share in self.shares().items()}
+            return bars(percent, "Share of the error, %", ax)
+        if by not in ("made", "inherited"):
+            raise InputError(f"`by` is {by!r}, and must be 'made', 'inherited', 'depth' or 'scope'.")
+        return plot_graph(self._candidate.to_networkx(), self._overlay(by), ax)
+
+    def plot_tensor(self, name: str) -> "Figure":
+        """A tensor's magnitudes against its type's range, and both versions beside their difference.
+
+        `name` is a `tensor` or a `node` of the table. For a culprit inside a body, the result of the node around it is
+        drawn. The values are computed again, on the worst sample.
+        """
+        import matplotlib.pyplot as plt
+
+        from onnxlab.draw.tensors import SIZE, plot_tensor
+
+        found = self._values(name)
+        return plot_tensor(plt.figure(figsize=SIZE, layout="constrained"), *found)
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write one HTML file for a bug report. It holds names, shapes, errors and the findings, and no arrays."""
+        from matplotlib.figure import Figure
+
+        file = Path(path).expanduser()
+        if file.suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"A report is a web page, and {file.name!r} does not end in .html.")
+        facts = {"Reference": summary(self._models.evaluator.model), "Candidate": summary(self._candidate._ir)}
+        facts["Versions"] = f"onnxlab {version('onnxlab')}, onnx {version('onnx')}, ONNX Runtime {runtime_version()}"
+        self._plot_depth((depth := Figure(figsize=(8.5, 4), layout="constrained")).subplots())
+        network = self._candidate.to_networkx()
+        text = report_file(self._content(), network, self._overlay(), depth, self.tensors, facts)
+        write_file(file, text.encode("utf-8", "replace"))
+        return file
+
+    @cached_property
+    def _measured_shares(self) -> Mapping[str, float]:
+        return scope_shares(self._models) if self._shares is None else self._shares
+
+    @cached_property
+    def _inherited(self) -> dict[str, float]:
+        """By node."""
+        return {str(node): error for node, error in self.tensors.groupby("node").inherited.max().dropna().items()}
+
+    @cached_property
+    def _paths(self) -> dict[str, list[str]]:
+        """By a culprit's node, the candidate's nodes from it to the one that writes an output, Casts among them."""
+        network, paths = self._candidate.to_networkx(), {}
+        for start, route in self._routes.items():
+            end = network.graph["outputs"].get(route[-1], {"nodes": []})["nodes"]
+            stops = [n for n in (start, *(self._models.pairs[name].node for name in route), *end) if n in network]
+            paths[start] = stops[:1]
+            for a, b in pairwise(dict.fromkeys(stops)):
+                # No edge leads out of a function's body.
+                paths[start] += nx.shortest_path(network, a, b)[1:] if nx.has_path(network, a, b) else [b]
+        return paths
+
+    def _values(self, name: str) -> tuple[str, Array, Array, str | None]:
+        """The name of a tensor, or of a node's worst one; its values in both models; and its float type."""
+        name, rows = getattr(name, "name", name), self.tensors
+        if name not in self._models.pairs and len(own := rows[rows.node == name]):
+            name = own.sort_values("made", ascending=False).tensor.iloc[0]
+        elif name not in self._models.pairs and name in self._routes:  # A body's tensors are not kept apart.
+            name = self._routes[name][0]
+        arrays: list[Any] = list(self._models.values(name))
+        if arrays[0].dtype.kind in "OUSc":
+            raise InputError(f"Tensor {name!r} holds no real numbers, so it cannot be drawn.")
+        expected, found = (a if a.dtype.kind in "iu" or a.itemsize >= 4 else a.astype(np.float32) for a in arrays)
+        dtype = self._models.pairs[name].dtype
+        return name, expected, found, dtype.numpy().name if dtype in FLOATS else None
+
+    def _overlay(self, by: str = "made") -> Overlay:
+        overlay = error_overlay(self._made if by == "made" else self._inherited, self._kinds, f"Error {by}")
+        return replace(overlay, paths=list(self._paths.values()))
+
+    @property
+    def _kinds(self) -> dict[str, str]:
+        return {culprit.node: culprit.kind for culprit in self.culprits}
+
+    def _plot_depth(self, ax: "Axes | None") -> "Axes":
+        from onnxlab.draw.depth import Level, plot_depth
+
+        levels = list(map(Level._make, self.tensors[list(Level._fields)].itertuples(index=False)))
+        # A culprit inside a body has no row, and stands where the node that holds it does.
+        kinds = {self._models.pairs[self._routes[node][0]].node: kind for node, kind in self._kinds.items()}
+        return plot_depth(levels, self.tolerance, kinds, ax)
+
+    def _content(self) -> ReportContent:
+        shares = self._shares or {}
+        return ReportContent(self.error, self.tolerance, self.findings, self.notes, self.risk_groups, shares)
+
+    def __repr__(self) -> str:
+        finding = f"; {self.findings[0]}" if self.culprits else ""
+        generated = "; generated inputs" if Finding("generated_inputs") in self.note_data else ""
+        return f"<Report {'ok' if self.ok else 'not ok'}: error {error_text(self.error)}{generated}{finding}>"
+
+    def _repr_html_(self) -> str:
+        return report_page(self._content(), self._candidate.to_networkx(), self._overlay())

@@ -1,0 +1,54 @@
+"""How much work the search has done, and whether it may go on."""
+
+from onnxlab.runtime.progress import Progress
+from onnxlab.runtime.stopping import Stopper
+
+_SECONDS = 45
+_TRIALS = (30, 600)
+_PER_FLOP = 1.2e-11
+_SAMPLES, _SAMPLES_SECONDS = 4, 0.5
+
+
+def affordable_samples(flops: float) -> int:
+    """How many samples each trial runs from the start."""
+    return max(1, min(_SAMPLES, int(_SAMPLES_SECONDS / (_PER_FLOP * flops or _SAMPLES_SECONDS / _SAMPLES))))
+
+
+class Budget:
+    """Counts work in seconds of a nominal machine, so that a search takes the same steps on a slow one."""
+
+    def __init__(self, deadline: float, progress: Progress) -> None:
+        self.stopper, self._progress = Stopper(deadline), progress
+        self._seconds, self._trials = 0.0, 0
+        self._shown = 0.0, ""
+
+    def loaded(self, nodes: int, weights: int) -> None:
+        self._seconds += 4e-4 * nodes + 1e-8 * weights
+
+    def ran(self, nodes: int, flops: float) -> None:
+        self._seconds += 1e-5 * nodes + _PER_FLOP * flops
+
+    def tried(self) -> None:
+        self._trials += 1
+
+    def restart(self) -> None:
+        """For a further round, which gets half as much."""
+        self._seconds, self._trials = _SECONDS / 2, 0
+
+    @property
+    def spent(self) -> float:
+        """The search stops splitting at 1."""
+        least, most = (self._trials / trials for trials in _TRIALS)
+        return min(1.0, max(most, min(least, self._seconds / _SECONDS)))
+
+    @property
+    def has_slack(self) -> bool:
+        """Whether there is time for optional trials."""
+        return self._seconds < 1.25 * _SECONDS
+
+    def show(self, fraction: float, text: str) -> None:
+        self._shown = max(fraction, self._shown[0]), text
+        self._progress(*self._shown)
+
+    def check(self) -> None:
+        self.stopper.check()

@@ -1,0 +1,67 @@
+"""The nodes that touch a tensor which comes near overflow, where an overflow would do harm."""
+
+from collections.abc import Mapping
+
+import networkx as nx
+import onnx_ir as ir
+
+from onnxlab.formats import float_format
+from onnxlab.graph.builder import Builder
+from onnxlab.graph.elements import dtype_name
+from onnxlab.graph.names import Namer
+from onnxlab.graph.walk import all_nodes, defined_values, is_op, name_of
+from onnxlab.infer.type_text import element
+from onnxlab.reports.findings import Finding
+from onnxlab.search.calibration import Peak
+from onnxlab.search.pieces import Pieces
+
+_MOST_TRIALS = 12
+
+
+def nodes_near_overflow(
+    pieces: Pieces, peaks: Mapping[str, Peak], dtype: ir.DataType, headroom: float, allowed: float
+) -> dict[str, Finding]:
+    """Each with the reason. A mask that reaches -inf harms nothing, so each overflow is first tried in float32."""
+    end = float_format(dtype).max
+    values = [
+        v for v in defined_values(pieces.model.graph) if v.name in peaks and peaks[name_of(v)].size * headroom > end
+    ]
+    dtypes = {name_of(value): element(pieces.types.get(value)) or ir.DataType.FLOAT for value in values}
+
+    def force_overflow(model: ir.Model, names: frozenset[str]) -> None:
+        """Scaling up and down again turns what passes the limit into inf."""
+        fresh = Namer.of(model)
+        for node in list(all_nodes(model)):
+            for index, value in enumerate(node.inputs):
+                if value is not None and value.name in names:
+                    build, carrier = Builder(node, fresh), dtypes[value.name]
+                    factor = build.constant(float_format(carrier).max / end * headroom, carrier.numpy().type)
+                    node.replace_input_with(index, build.op("Div", build.op("Mul", value, factor), factor))
+
+    reasons: dict[str, Finding] = {}
+    # Those that are most likely harmless get the trials.
+    clusters = sorted(_clusters(values), key=lambda cluster: not all(peaks[name_of(v)].is_negative for v in cluster))
+    for position, cluster in enumerate(clusters):
+        names = set(map(name_of, cluster))
+        if position < _MOST_TRIALS and not any(value.is_graph_output() for value in cluster):
+            samples = sorted({peaks[name].sample for name in names})[:2]
+            if all(pieces.trial(sample, force_overflow, tensors=names).error <= allowed for sample in samples):
+                continue
+        for value in cluster:
+            figures = {"tensor": value.name, "peak": peaks[name_of(value)].size, "headroom": headroom}
+            figures |= {"format": dtype_name(dtype), "limit": end}
+            for reader in (name_of(reader) for reader in value.consumers() if not is_op(reader, "Shape", "Size")):
+                reasons.setdefault(reader, Finding("input_too_large", reader, **figures))
+            if (producer := value.producer()) is not None:
+                reasons[name_of(producer)] = Finding("result_too_large", name_of(producer), **figures)
+    return reasons
+
+
+def _clusters(values: list[ir.Value]) -> list[list[ir.Value]]:
+    """Tensors that are computed from one another are tried, and kept, together."""
+    links: nx.Graph[int] = nx.empty_graph(len(values))
+    position = {value: index for index, value in enumerate(values)}
+    for index, value in enumerate(values):
+        sources = () if (node := value.producer()) is None else node.inputs
+        links.add_edges_from((index, position[source]) for source in sources if source in position)
+    return [[values[index] for index in sorted(part)] for part in sorted(nx.connected_components(links), key=min)]

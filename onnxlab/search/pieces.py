@@ -1,0 +1,197 @@
+"""A float32 model cut into pieces, so that a trial loads only what it changes, and runs only what follows from that."""
+
+import math
+import os
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+import onnx_ir as ir
+
+from onnxlab.accuracy.evaluator import OutputEvaluator
+from onnxlab.errors import RunError
+from onnxlab.graph.copy import working_copy
+from onnxlab.graph.walk import all_nodes, constant_of, is_op, name_of, read_values
+from onnxlab.infer.dtypes import ValueTypes, infer_types
+from onnxlab.infer.type_text import is_tensor, to_ir
+from onnxlab.runtime.config import PARTIAL
+from onnxlab.runtime.devices import CPU
+from onnxlab.runtime.program import Program
+from onnxlab.runtime.session import Session, Values
+from onnxlab.runtime.signatures import signature
+from onnxlab.search.budget import Budget
+from onnxlab.transforms.prune import called_functions
+
+Edit = Callable[[ir.Model, frozenset[str]], object]
+"""Changes a piece in place, at those of the given nodes or tensors that the piece has."""
+
+_NODES = 100
+_WEIGHTS = 2**21
+_PIECES = 64  # For each of those two limits, which grow for a larger model.
+_SESSIONS = 3
+# Each session has a pool of threads of its own, and there can be a few hundred.
+_CONFIG = replace(PARTIAL, threads=4 if (os.cpu_count() or 1) > 4 else 0)
+
+
+STEPS = ("Ceil", "Floor", "Round")
+
+
+class Trial(NamedTuple):
+    """The result of a run with an edit."""
+
+    error: float
+    before: Values
+    """The model's outputs, the tensors between the pieces, and the inputs of `STEPS`, without the edit."""
+    changed: Values
+    """Those of them that the edit changes."""
+
+
+@dataclass(eq=False)
+class _Piece:
+    model: ir.Model
+    inputs: list[str]
+    outputs: list[str]
+    nodes: frozenset[str]
+    tensors: frozenset[str]
+    """Those that its nodes read."""
+    weights: int
+    flops: float = 0.0
+    sessions: dict[object, Session] = field(default_factory=dict)
+
+
+class Pieces:
+    """The pieces of a model, with their sessions and their results without any edit."""
+
+    def __init__(self, evaluator: OutputEvaluator, budget: Budget) -> None:
+        self._evaluator, self._budget = evaluator, budget
+        self.model = working_copy(evaluator.model, RunError)
+        self.types = infer_types(self.model, signature)
+        self._pieces = [piece for nodes in _cut(self.model.graph, self.types) if (piece := self._make(nodes))]
+        self._baselines: dict[int, Values] = {}
+
+    def _make(self, nodes: list[ir.Node]) -> _Piece | None:
+        inside, model = set(nodes), self.model
+        read = dict.fromkeys(value for node in nodes for value in read_values(node))
+        inputs = [value for value in read if value.producer() not in inside and constant_of(value) is None]
+        outputs = [v for node in nodes for v in node.outputs if v.is_graph_output() or _is_wanted(v, inside)]
+        if not outputs:
+            return None
+        graph = ir.convenience.extract(model.graph, inputs, outputs)
+        for ours, theirs in zip((*graph.inputs, *graph.outputs), (*inputs, *outputs), strict=True):
+            ours.type = to_ir(self.types.get(theirs)) or theirs.type
+        called = called_functions(model, nodes)
+        functions = [function for key, function in model.functions.items() if key in called]
+        piece = ir.Model(graph, ir_version=max(4, model.ir_version), functions=functions)
+        graph.meta.update(model.graph.meta)
+        return _Piece(
+            piece,
+            list(map(name_of, inputs)),
+            list(map(name_of, outputs)),
+            frozenset(map(name_of, all_nodes(piece))),
+            frozenset(map(name_of, read)),
+            sum(tensor.size for tensor in map(constant_of, read) if tensor is not None),
+        )
+
+    def observe(self, samples: Collection[int], see: Callable[[int, Values], None]) -> None:
+        """Show every tensor of the main graph to `see`, a piece at a time."""
+        sessions: dict[_Piece, Session] = {}
+        for sample in samples:
+            see(sample, live := dict(self._evaluator.samples[sample]))
+            for piece in self._pieces:
+                self._budget.check()
+                if (session := sessions.get(piece)) is None:
+                    made = (
+                        value for node in piece.model.graph if not is_op(node, "Constant") for value in node.outputs
+                    )
+                    program = Program(piece.model, CPU, comparable=True)
+                    names = [name_of(value) for value in made if is_tensor(program.types.get(name_of(value)))]
+                    session = program.session(dict.fromkeys([*piece.outputs, *names]), _CONFIG)
+                    if len(samples) > 1:
+                        sessions[piece] = session
+                see(sample, values := session.run(live))
+                live |= {name: values[name] for name in piece.outputs}
+
+    def weigh(self, flops: Mapping[str, float]) -> None:
+        for piece in self._pieces:
+            piece.flops = sum(flops.get(name, 0) for name in piece.nodes)
+
+    def trial(self, sample: int, edit: Edit, *, nodes: Collection[str] = (), tensors: Collection[str] = ()) -> Trial:
+        """Run the model with `edit` made at `nodes` or `tensors`, beside the same pieces without it."""
+        baseline, changed = self._baseline(sample), Values()
+        try:
+            for piece in self._pieces:
+                places = piece.nodes.intersection(nodes) | piece.tensors.intersection(tensors)
+                if places or any(name in changed for name in piece.inputs):
+                    values = self._run(piece, baseline | changed, edit, places)
+                    changed |= {name: value for name, value in values.items() if not _same(value, baseline[name])}
+        except _FailedRunError:  # A size that became NaN, say.
+            return Trial(math.inf, baseline, {})
+        expected = self._evaluator.expected(sample) | {n: baseline[n] for n in self._evaluator.outputs if n in baseline}
+        return Trial(self._evaluator.error(expected, expected | changed), baseline, changed)
+
+    def release(self) -> None:
+        self._baselines.clear()
+        for piece in self._pieces:
+            piece.sessions.clear()
+
+    def _baseline(self, sample: int) -> Values:
+        if sample not in self._baselines:
+            values = dict(self._evaluator.samples[sample])
+            for piece in self._pieces:
+                values |= self._session(piece, None, frozenset()).run(values)
+            self._baselines[sample] = values
+        return self._baselines[sample]
+
+    def _run(self, piece: _Piece, values: Values, edit: Edit, places: frozenset[str]) -> Values:
+        session = self._session(piece, edit, places)
+        self._budget.ran(len(piece.nodes), piece.flops)
+        try:
+            return session.run(values)
+        except RunError as error:
+            raise _FailedRunError from error
+
+    def _session(self, piece: _Piece, edit: Edit | None, places: frozenset[str]) -> Session:
+        self._budget.check()
+        key = (edit, places) if places else None
+        if (session := piece.sessions.pop(key, None)) is None:
+            model = piece.model
+            if edit is not None and places:
+                edit(model := working_copy(model, RunError), places)
+            self._budget.loaded(len(piece.nodes), piece.weights)
+            session = Program(model, CPU, comparable=True).session(piece.outputs, _CONFIG)
+        piece.sessions[key] = session
+        if len(piece.sessions) > _SESSIONS:
+            del piece.sessions[next(other for other in piece.sessions if other is not None)]
+        return session
+
+
+class _FailedRunError(Exception):
+    pass
+
+
+def _cut(graph: ir.Graph, types: ValueTypes) -> Iterator[list[ir.Node]]:
+    """Runs of nodes, without the Constants. Only tensors of a known type can cross from one to the next."""
+    nodes = [node for node in graph if not is_op(node, "Constant") or constant_of(node.outputs[0]) is None]
+    last_read = {value: index for index, node in enumerate(nodes) for value in read_values(node)}
+    ends = (max([0, *(last_read.get(v, 0) for v in node.outputs if not is_tensor(types.get(v)))]) for node in nodes)
+    sizes = [sum(t.size for t in map(constant_of, read_values(node)) if t is not None) for node in nodes]
+    most_nodes, most_weights = max(_NODES, len(nodes) // _PIECES), max(_WEIGHTS, sum(sizes) // _PIECES)
+    run: list[ir.Node] = []
+    weights = 0
+    for index, (node, end) in enumerate(zip(nodes, accumulate(ends, max), strict=True)):
+        run.append(node)
+        weights += sizes[index]
+        if index >= end and (len(run) >= most_nodes or weights >= most_weights or index == len(nodes) - 1):
+            yield run
+            run, weights = [], 0
+
+
+def _is_wanted(value: ir.Value, inside: set[ir.Node]) -> bool:
+    """A reader in a subgraph counts as outside, which at worst costs an output."""
+    return any(reader not in inside or is_op(reader, *STEPS) for reader in value.consumers())
+
+
+def _same(a: Any, b: Any) -> bool:
+    return isinstance(a, np.ndarray) and isinstance(b, np.ndarray) and np.array_equal(a, b)

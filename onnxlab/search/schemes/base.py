@@ -1,0 +1,65 @@
+"""What the search needs to know of a way to lower precision."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from onnxlab.model import Model
+from onnxlab.reports.findings import Finding
+from onnxlab.search.units import Unit, Units, Workload
+
+
+class Outcome(NamedTuple):
+    error: float
+    flips: float = 0.0
+    """How often an output would have another shape on inputs like this one."""
+
+
+class Scheme(ABC):
+    """A way to lower the precision of chosen nodes. Before `prepare` has ended, only `build` works."""
+
+    model: Model
+    precision: str
+    """What the nodes that are not kept compute in."""
+    workload: Workload
+    names: list[str]
+    """The nodes whose precision can be chosen, in the model's order."""
+
+    @abstractmethod
+    def prepare(self, allowed: float) -> dict[str, Finding]:
+        """Gives the nodes that must be kept whatever the trials say, each with the reason."""
+
+    @abstractmethod
+    def units(self, *, fused: bool) -> list[Unit]:
+        """Of `names`. To know what is `fused` costs a load of the model."""
+
+    @abstractmethod
+    def build(self, kept: Collection[str]) -> Model: ...
+
+    @abstractmethod
+    def weight_share(self, result: Model) -> float:
+        """Counted in the model that `build` gave."""
+
+    def own_names(self, names: Collection[str]) -> Collection[str]:
+        """The names in `model` for names of the reference's nodes."""
+        return names
+
+    def estimate(self, low: frozenset[str], sample: int) -> Outcome | None:
+        """The outcome with only these nodes in low precision, if there is a quicker way than to build and run."""
+        return None
+
+    def between_casts(self, low: Units) -> Mapping[Unit, Collection[str]]:
+        """The units that would be alone between two Casts, each with its neighbours."""
+        return {}
+
+    def within(self, names: Collection[str]) -> set[str]:
+        """These nodes, and those in their bodies."""
+        return set(names)
+
+    def holders(self, kept: Collection[str]) -> set[str]:
+        """Further nodes that `build` keeps with these."""
+        return set()
+
+    def release(self) -> None:
+        """Free the sessions."""
+        return
