@@ -6,11 +6,14 @@ PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 # The tests start dozens of processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow lint docs notebooks frontend frontend-check
+.PHONY: demo check test test-slow lint docs notebooks frontend frontend-check
 
 demo: .venv/.installed
 	@$(BIN)/onnxlab demo
 	@if [ -t 0 ] && [ -t 1 ]; then $(BIN)/onnxlab open; else echo "For the tour in JupyterLab: $(BIN)/onnxlab open"; fi
+
+check: .venv/.installed-dev
+	$(PYTEST) tests --quiet -m "not (slow or integration or hypothesis or browser or download or gpu)"
 
 test: .venv/.installed-dev
 	$(PYTEST) -m "not slow"

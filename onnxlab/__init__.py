@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from onnxlab.infer.rules import elementwise, register_op
     from onnxlab.infer.tensor_type import TensorType
     from onnxlab.model import Model, infer_function, load
+    from onnxlab.runtime.device_status import devices
     from onnxlab.runtime.recording import record
-    from onnxlab.runtime.survey import devices
     from onnxlab.search.autocast import autocast
     from onnxlab.transforms.cast_resize_io import cast_resize_io_in_place as cast_resize_io
     from onnxlab.widgets.explorer import explore
@@ -56,7 +56,7 @@ _HOMES = {
     "cast_resize_io": "transforms.cast_resize_io:cast_resize_io_in_place",
     "compare": "accuracy.compare:compare",
     "course": "course",
-    "devices": "runtime.survey:devices",
+    "devices": "runtime.device_status:devices",
     "diff": "difference.result:diff",
     "elementwise": "infer.rules:elementwise",
     "examples": "examples",

@@ -8,6 +8,8 @@ import pytest
 import onnxlab as ol
 from onnxlab.infer import rules
 
+pytestmark = pytest.mark.integration
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -13,6 +13,8 @@ from onnxlab.infer import rules
 from tests.support.notebooks import DOWNLOADS, FOLDER
 from tests.support.real import reach
 
+pytestmark = pytest.mark.integration
+
 COURSE = sorted(FOLDER.glob("*.ipynb"))[1:]
 
 

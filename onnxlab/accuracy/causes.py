@@ -11,8 +11,8 @@ from onnxlab.accuracy.tensor_error import relative_error
 from onnxlab.errors import RunError
 from onnxlab.graph.walk import constant_of, name_of, read_values
 from onnxlab.reports.findings import Finding
+from onnxlab.runtime.partition import run_part
 from onnxlab.runtime.session import Values
-from onnxlab.runtime.slices import run_part
 
 _CANCELLATION = 8
 _LEAST_SHARE = 1 / 3

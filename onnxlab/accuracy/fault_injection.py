@@ -1,14 +1,16 @@
 """Find out by experiment whether a fault reaches an output: inject it, and nothing else, into the reference."""
 
 import math
+from bisect import bisect
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import accumulate
 
 import numpy as np
 
 from onnxlab.accuracy.fault_candidates import FaultCandidate, Measurements, Symptom
 from onnxlab.errors import RunError
 from onnxlab.graph.weights import Array
-from onnxlab.runtime.slices import Switchboard, run_part
+from onnxlab.runtime.partition import OverridableSession, run_part
 
 _TRIALS = (16, 256)
 _WORK = 2**34
@@ -28,7 +30,9 @@ def inject_faults(measurements: Measurements, faults: Sequence[FaultCandidate], 
     held = 0
     for fault in faults:
         symptoms = sorted(fault.symptoms, key=measurements.likelihood, reverse=True)[:_MOST_SYMPTOMS]
-        size = sum(4 * symptom.row.fit.size for symptom in symptoms)
+        totals = list(accumulate(4 * symptom.row.fit.size for symptom in symptoms))
+        symptoms = symptoms[: max(1, bisect(totals, 2 * _FAULT_BYTES))]  # Each takes four such tensors to compute.
+        size = totals[len(symptoms) - 1] if symptoms else 0
         if not groups or held + size > _FAULT_BYTES:
             groups.append({})
             held = 0
@@ -41,7 +45,9 @@ def _try(measurements: Measurements, chosen: Mapping[FaultCandidate, Sequence[Sy
     """Yields before each trial, so that the caller can show progress."""
     models, evaluator = measurements.models, measurements.models.evaluator
     injected = _faulty_values(measurements, [symptom for symptoms in chosen.values() for symptom in symptoms])
-    board = Switchboard(models.reference, evaluator.wanted, {name: value for (name, _), value in injected.items()})
+    board = OverridableSession(
+        models.reference, evaluator.wanted, {name: value for (name, _), value in injected.items()}
+    )
     expected = board.run(models.reference_feeds, {})
     for fault, symptoms in chosen.items():
         yield
@@ -64,6 +70,7 @@ def _faulty_values(measurements: Measurements, symptoms: Sequence[Symptom]) -> d
     alone = models.isolated(pairs, expected)
     affected = list(dict.fromkeys(symptom.row.pair for symptom in symptoms if symptom.row.from_inputs))
     in_range_values = models.isolated(affected, expected, in_range=True) if affected else {}
+    expected = {pair.tensor: expected[pair.tensor] for pair in affected}
     injected: dict[tuple[str, bool], Array] = {}
     for row, from_inputs in symptoms:
         if (name := row.pair.tensor) not in alone:

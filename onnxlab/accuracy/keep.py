@@ -13,8 +13,8 @@ from onnxlab.errors import RunError
 from onnxlab.formats import float_format
 from onnxlab.graph.walk import is_op, name_of, read_values
 from onnxlab.runtime.failures import OutOfMemoryError
+from onnxlab.runtime.partition import run_part
 from onnxlab.runtime.session import Values
-from onnxlab.runtime.slices import run_part
 from onnxlab.transforms.dequantize.forms import is_quantized
 
 _DEPTHS = 6

@@ -20,11 +20,12 @@ from onnxlab.accuracy.model_pair import ModelPair
 from onnxlab.accuracy.tensor_error import Agreement, agreement, relative_error
 from onnxlab.errors import RunError
 from onnxlab.formats import HALF_TYPES, Fit
+from onnxlab.formats.arrays import Array, chunks, count_true
 from onnxlab.graph.walk import constant_of, is_op, name_of, read_values
 from onnxlab.matching.pairs import TensorPair
 from onnxlab.matching.quantized_tensors import format_of
+from onnxlab.runtime.partition import Stepper
 from onnxlab.runtime.session import Values, size_of
-from onnxlab.runtime.slices import Stepper
 from onnxlab.transforms.dequantize.forms import is_quantize
 
 _PIECE_BYTES = 48 * 2**20
@@ -75,7 +76,7 @@ def measure_layers(models: ModelPair, step: Callable[[float], None]) -> tuple[di
     measured: list[Future[list[Row]]] = []
     running, on_cpu = True, models.reference.device.is_cpu and models.candidate.device.is_cpu
     with ThreadPoolExecutor(1) as helper:
-        for piece, expected in _pieces(pairs, reference):
+        for piece, expected in _pieces(pairs, reference, size_of(models.reference_feeds)):
             step(len(fits) / len(pairs))
             held |= expected
             try:
@@ -98,12 +99,12 @@ def measure_layers(models: ModelPair, step: Callable[[float], None]) -> tuple[di
     return rows, reference.advance(evaluator.wanted), candidate.advance(evaluator.outputs) if running else {}
 
 
-def _pieces(pairs: list[TensorPair], reference: Stepper) -> Iterator[tuple[list[TensorPair], Values]]:
+def _pieces(pairs: list[TensorPair], reference: Stepper, input_bytes: int) -> Iterator[tuple[list[TensorPair], Values]]:
     """Runs of pairs that fit the budget, each with the reference's values.
 
     Sizes are known only once the tensors exist. So the reference runs as far ahead as those so far allow.
     """
-    start, length, largest = 0, 8, 1
+    start, length, largest = 0, max(1, min(8, _PIECE_BYTES // (8 * input_bytes + 1))), 1
     while ahead := pairs[start : start + length]:
         ahead = _within(ahead, map(_weight_bytes, ahead), _PIECE_WEIGHTS)
         values = reference.advance([pair.tensor for pair in ahead])
@@ -135,6 +136,10 @@ def _measure(
         return models.pairs[name].dtype in HALF_TYPES and bool(fits[name].n_over or fits[name].n_tiny)
 
     affected = [p for p in piece if made.get(p.tensor, 0) > models.noise_of(p) and any(map(is_cut_off, p.sources))]
+    for pair in affected:  # One more result is about to join it, and it loses nothing in its own type.
+        if pair.dtype in HALF_TYPES and alone[pair.tensor].nbytes > _PIECE_BYTES:
+            with np.errstate(over="ignore"):
+                alone[pair.tensor] = alone[pair.tensor].astype(pair.dtype.numpy())
     in_range_values = models.isolated(affected, expected, in_range=True) if affected else {}
     rows = []
     for pair in piece:
@@ -144,7 +149,7 @@ def _measure(
         if name in in_range_values:
             made[name] = relative_error(expected[name], in_range_values[name], norm=norm)
             from_inputs = relative_error(in_range_values[name], alone[name])
-            gives_nan = math.isinf(from_inputs) and np.isnan(alone[name]).sum() > np.isnan(in_range_values[name]).sum()
+            gives_nan = math.isinf(from_inputs) and _count_nan(alone[name]) > _count_nan(in_range_values[name])
         actual = pair.decode(found[pair.counterpart]) if found else None
         agreed = Agreement(math.inf) if actual is None else agreement(expected[name], actual, tiny, norm)
         is_real = masks.unmasked(expected[name]) if fits[name].peak >= masks.LEAST else None
@@ -165,6 +170,10 @@ def _measure(
         )
         rows.append(row)
     return rows
+
+
+def _count_nan(values: Array) -> int:
+    return sum(count_true(part != part) for (part,) in chunks(values))
 
 
 def _clipping(models: ModelPair, pair: TensorPair, expected: Values) -> Clipping | None:

@@ -11,7 +11,7 @@ LEAST = 9000
 
 def unmasked(values: Array) -> Array | None:
     """Which values are not masked, or `None` if the tensor holds no mask."""
-    if values.dtype.kind != "f":
+    if values.dtype.kind != "f" or not values.max(initial=0) < LEAST / 10:
         return None
     is_real = values > -LEAST
     masked = values[~is_real]

@@ -14,9 +14,9 @@ from onnxlab.matching.pairs import TensorPair, match
 from onnxlab.runtime.devices import CPU
 from onnxlab.runtime.failures import OutOfMemoryError
 from onnxlab.runtime.inputs import prepare
+from onnxlab.runtime.partition import run_part
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.session import Values
-from onnxlab.runtime.slices import run_part
 
 
 class ModelPair:
@@ -69,18 +69,9 @@ class ModelPair:
         """
         sources = [self.pairs[name] for name in given if name in self.pairs]
         feeds = self.candidate_feeds | {source.counterpart: source.encode(given[source.tensor]) for source in sources}
-        narrow, counterparts = (
-            {s.counterpart: s.dtype for s in sources if s.dtype in HALF_TYPES},
-            [pair.counterpart for pair in pairs],
-        )
-        if in_range:
-            feeds |= {
-                counterpart: float_format(dtype).round_in_range(feeds[counterpart])
-                for counterpart, dtype in narrow.items()
-            }
-            found = run_part(self._emulated, counterparts, feeds)
-        else:
-            found = run_part(self.candidate, counterparts, feeds, narrow)
+        narrow = {source.counterpart for source in sources if source.dtype in HALF_TYPES}
+        program = self._emulated if in_range else self.candidate
+        found = run_part(program, [pair.counterpart for pair in pairs], feeds, narrow, in_range=in_range)
         return {pair.tensor: pair.decode(found[pair.counterpart]) for pair in pairs}
 
     def isolated(self, pairs: Sequence[TensorPair], expected: Mapping[str, Any], *, in_range: bool = False) -> Values:

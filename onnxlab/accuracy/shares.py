@@ -9,8 +9,8 @@ from onnxlab.errors import RunError
 from onnxlab.graph.scopes import Scope, common_scope, node_scopes
 from onnxlab.matching.pairs import TensorPair
 from onnxlab.runtime.failures import OutOfMemoryError
+from onnxlab.runtime.partition import run_part
 from onnxlab.runtime.session import Values
-from onnxlab.runtime.slices import run_part
 
 _MOST_SCOPES = 10
 _RUNS = 6

@@ -19,11 +19,11 @@ from onnxlab.graph.walk import all_nodes, bodies, fed_inputs, is_op, name_of
 from onnxlab.infer.schemas import opset_of
 from onnxlab.matching.pairs import TensorPair
 from onnxlab.reports.findings import Culprit, Finding
-from onnxlab.runtime.bodies import opened, types_by_name
 from onnxlab.runtime.failures import OutOfMemoryError
+from onnxlab.runtime.partition import run_part
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.session import Values
-from onnxlab.runtime.slices import run_part
+from onnxlab.runtime.subgraphs import opened, types_by_name
 
 _STANDS_OUT = 1e-2
 

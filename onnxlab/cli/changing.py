@@ -6,8 +6,6 @@ import onnxlab as ol
 from onnxlab.cli.answer import Answer, some
 from onnxlab.cli.options import destination, evaluation_arguments, matching_nodes
 from onnxlab.cli.running import verdict
-from onnxlab.draw.fixes import by_reason
-from onnxlab.draw.markup import first
 from onnxlab.draw.numbers import count
 
 _FIGURES = "ok error tolerance held_out_error device weight_share arithmetic_share casts_added"
@@ -20,7 +18,7 @@ def autocast(options: Namespace) -> Answer:
     fix = ol.autocast(model, dtype=options.dtype, keep=keep, **settings, **evaluation_arguments(options))
     written = fix.model.save(path) if path and fix.ok else None
     lines = [verdict(fix.error, fix.tolerance), f"{count(len(fix.kept), 'node')} kept in float32."]
-    lines += [*_grouped(dict(fix.reasons)), *fix.notes]
+    lines += [*some([f"  {nodes}: {why}" for nodes, why in fix.reason_groups], 12), *fix.notes]
     lines += [f"nodes_to_exclude={fix.nodes_to_exclude!r}"] if fix.nodes_to_exclude else []
     unsaved = "Nothing was saved. To save it, add -o FILE." if fix.ok else "Nothing was saved."
     lines.append(f"Wrote {written}." if written else unsaved)
@@ -32,7 +30,3 @@ def autocast(options: Namespace) -> Answer:
         "output": written and str(written),
     }
     return Answer(lines, data, fix.ok)
-
-
-def _grouped(messages: dict[str, str]) -> list[str]:
-    return some([f"  {first(nodes, 3)}: {message}" for message, nodes in by_reason(messages).items()], 12)

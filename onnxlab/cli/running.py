@@ -15,8 +15,8 @@ def compare(options: Namespace) -> Answer:
     report = ol.compare(
         options.reference, options.candidate, reference_device=options.reference_device, **evaluation_arguments(options)
     )
-    lines = [verdict(report.error, report.tolerance), *some([f"  {culprit}" for culprit in report.culprits])]
-    lines += [*some([f"  Risk: {risk}" for risk in report.risks], 5), *report.notes]
+    lines = [verdict(report.error, report.tolerance), *some([f"  {culprit}" for culprit in report.findings])]
+    lines += [*some([f"  Risk: {risk}" for risk in report.risk_groups], 5), *report.notes]
     lines += [f"Wrote {report.save(path)}."] if path else []
     data = {
         "ok": report.ok,

@@ -39,12 +39,17 @@ def may_be_stale(graph: ir.Graph) -> bool:
     for node in graph:
         if not is_op(node, "Shape", "Size") and not computed.isdisjoint(read_values(node)):
             computed.update(node.outputs)
-    results = [value for value in computed if value.uses() and not value.is_graph_input()]
+    results = [value for value in computed if not value.is_graph_input() and not all(map(_ends, value.consumers()))]
     inner = {dim for value in results for dim in plain_shape(value.shape) or ()}
     sizes = (dim for value in fed_inputs(graph) for dim in plain_shape(value.shape) or ())
     symbols = {word for dim in inner if isinstance(dim, str) for word in (dim, *re.findall(r"[\w.]+", dim))}
     is_open = (dim is None or (dim < 0 if isinstance(dim, int) else dim not in symbols) for dim in sizes)
     return any(is_open) and any(map(_has_unconfirmed_size, results))
+
+
+def _ends(node: ir.Node) -> bool:
+    """The Cast that restores an output's type. What it reads has the shape that the exporter gave the output."""
+    return is_op(node, "Cast") and node.outputs[0].is_graph_output() and not node.outputs[0].uses()
 
 
 def _has_unconfirmed_size(value: ir.Value) -> bool:

@@ -5,11 +5,12 @@ from functools import cache
 
 import onnx_ir as ir
 
+from onnxlab.formats import HALF_TYPES
+
 ABSENT = ""
 """The type of a function's input that the caller omits."""
 
-LOW = frozenset({ir.DataType.FLOAT16, ir.DataType.BFLOAT16})
-FLOATS = LOW | {ir.DataType.FLOAT, ir.DataType.DOUBLE}
+FLOATS = HALF_TYPES | {ir.DataType.FLOAT, ir.DataType.DOUBLE}
 
 _ELEMENT = re.compile(r"(?<=\btensor\()\w+")
 

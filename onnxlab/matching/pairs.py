@@ -11,8 +11,8 @@ from onnxlab.graph.walk import is_op, name_of, read_values
 from onnxlab.infer.type_text import element
 from onnxlab.matching.quantized_tensors import format_of, has_plain_integers, quantized_form
 from onnxlab.matching.tensors import Tensors, computed, match_tensors
+from onnxlab.runtime.partition import needs
 from onnxlab.runtime.program import Program
-from onnxlab.runtime.slices import needs
 from onnxlab.transforms.dequantize import forms
 
 

@@ -19,10 +19,11 @@ from onnxlab.graph.proto import to_proto
 from onnxlab.graph.shelf import Shelf, location_of
 from onnxlab.graph.walk import defined_values, name_of, read_values
 from onnxlab.infer.dtypes import Inference, infer_types
+from onnxlab.infer.schemas import opset_of
 from onnxlab.infer.stale import drop_stale_shapes
 from onnxlab.infer.type_text import element, to_ir, with_element
 from onnxlab.runtime.config import PARTIAL, PRODUCTION, Config
-from onnxlab.runtime.converted import settle_types
+from onnxlab.runtime.converter_types import settle_types
 from onnxlab.runtime.devices import Device
 from onnxlab.runtime.emulation import emulate
 from onnxlab.runtime.initializers import files_in_memory
@@ -82,6 +83,7 @@ class Program:
         if self.emulated:
             emulate(model, types)
 
+        self.opset = opset_of(model.opset_imports)
         self._shelf = Shelf()
         self._shell = to_proto(model, self._shelf)
         graph = onnx.GraphProto()

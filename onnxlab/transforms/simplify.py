@@ -19,10 +19,10 @@ from onnxlab.infer import facts
 from onnxlab.infer.analysis import Analysis
 from onnxlab.infer.facts import Fact
 from onnxlab.runtime.devices import CPU
+from onnxlab.runtime.partition import run_part
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.session import Values, convert
 from onnxlab.runtime.signatures import signature
-from onnxlab.runtime.slices import run_part
 from onnxlab.transforms.constant_ifs import inline_constant_ifs
 from onnxlab.transforms.prune import merge_repeats, remove_unused
 from onnxlab.transforms.site import Known

@@ -129,7 +129,7 @@ class Actions:
             self._panel.show("Problems", *problem_cards(self._history.current.model.check(), self._screen._reveal))
 
     def move(self, distance: int) -> None:
-        self._jobs.worker.stop_and_wait()
+        self._jobs.background.stop_and_wait()
         if self._history.can_move(distance):
             self._history.move(distance)
             self._screen._refresh()

@@ -25,6 +25,7 @@ from onnxlab.runtime.progress import Progress
 from onnxlab.widgets import still
 from onnxlab.widgets.actions import Actions
 from onnxlab.widgets.autocasting import Autocasts
+from onnxlab.widgets.background import Background, in_kernel
 from onnxlab.widgets.checking import Checks
 from onnxlab.widgets.conditions import Conditions
 from onnxlab.widgets.controls import text
@@ -39,7 +40,6 @@ from onnxlab.widgets.status_bar import StatusBar
 from onnxlab.widgets.steps import source_code
 from onnxlab.widgets.toolbar import Toolbar
 from onnxlab.widgets.view import View
-from onnxlab.widgets.worker import Worker, in_kernel
 
 
 class Explorer(w.VBox):  # type: ignore[misc]  # ipywidgets has no types.
@@ -87,7 +87,7 @@ class Explorer(w.VBox):  # type: ignore[misc]  # ipywidgets has no types.
     @reference.setter
     def reference(self, source: "Source | None") -> None:
         model = None if source is None else load(source)
-        self._jobs.worker.stop_and_wait()
+        self._jobs.background.stop_and_wait()
         self._history.choose_reference(model)
         self._refresh()
 
@@ -234,13 +234,13 @@ class Explorer(w.VBox):  # type: ignore[misc]  # ipywidgets has no types.
         self._pick(self._picked)
         self._status.count_problems(0)
         if self._is_drawn:
-            Worker(lambda fraction, doing: None).start(partial(self._check, self._depiction))
+            Background(lambda fraction, doing: None).start(partial(self._check, self._depiction))
 
     def _on_drawn(self) -> None:
         """Inference holds Python's lock, and would hold up the first picture if it began before."""
         if not self._is_drawn:
             self._is_drawn = True
-            Worker(lambda fraction, doing: None).start(partial(self._check, self._depiction))
+            Background(lambda fraction, doing: None).start(partial(self._check, self._depiction))
 
     def _check(self, depiction: Depiction, progress: Progress) -> None:
         """It also infers the shapes that the lines and the inspector show."""

@@ -10,7 +10,7 @@ from onnxlab.model import Model
 from onnxlab.runtime.profiling import Profile
 from onnxlab.transforms.dequantize import own_names
 from onnxlab.transforms.dequantize.forms import is_quantized
-from onnxlab.widgets.steps import NARROW, Step
+from onnxlab.widgets.steps import HALF_NAMES, Step
 
 
 @dataclass(eq=False)
@@ -62,7 +62,7 @@ def _steps(versions: Iterable[Version]) -> list[Step]:
 
 def narrow_type(model: Model, nodes: Collection[str] | None = None) -> str | None:
     """The 16-bit float type that some of `nodes` give, if any."""
-    selections = ((dtype, model.select(dtype=dtype)) for dtype in NARROW)
+    selections = ((dtype, model.select(dtype=dtype)) for dtype in HALF_NAMES)
     return next(
         (dtype for dtype, found in selections if any(nodes is None or node.name in nodes for node in found)), None
     )
@@ -120,7 +120,7 @@ class History:
             own = tuple(name for name in nodes if name in self.current.model._catalog.nodes)
             return self.current.then(Step("cast", ("float32",), {"nodes": own}))
         # The model was narrow when it was opened, so only the reference has the weights.
-        cast = Step("cast", (narrow_type(self.current.model) or NARROW[0],))
+        cast = Step("cast", (narrow_type(self.current.model) or HALF_NAMES[0],))
         return Version(self.reference).then(cast.keeping(nodes))
 
     @property

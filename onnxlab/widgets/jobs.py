@@ -6,8 +6,8 @@ import ipywidgets as w
 
 from onnxlab.runtime.progress import Progress
 from onnxlab.runtime.stopping import StoppedError
+from onnxlab.widgets.background import Background
 from onnxlab.widgets.panel import Panel
-from onnxlab.widgets.worker import Worker
 
 Parts = Sequence[w.Widget | str]
 
@@ -15,7 +15,7 @@ Parts = Sequence[w.Widget | str]
 class Jobs:
     def __init__(self, on_busy: Callable[[], None]) -> None:
         self.panel, self.busy, self._on_busy = Panel(), False, on_busy
-        self.worker = Worker(self.panel.advance)
+        self.background = Background(self.panel.advance)
 
     def start(
         self,
@@ -45,5 +45,5 @@ class Jobs:
         if not self.busy:  # A second click can be on its way before the buttons are disabled.
             self.busy = True
             self._on_busy()
-            self.panel.begin(doing, self.worker.stop, hurry, self.panel.take_leave() if stays else None)
-            self.worker.start(job)
+            self.panel.begin(doing, self.background.stop, hurry, self.panel.take_leave() if stays else None)
+            self.background.start(job)

@@ -11,11 +11,11 @@ from onnxlab.draw.markup import Html, aside, line, page
 from onnxlab.draw.numbers import count
 from onnxlab.graph.selection import Selection
 from onnxlab.model import Model
+from onnxlab.runtime.device_status import devices
 from onnxlab.runtime.generate import GENERATED_NOTE, generate
 from onnxlab.runtime.inputs import Sample, prepare
 from onnxlab.runtime.profiling import Profile
 from onnxlab.runtime.progress import Progress
-from onnxlab.runtime.survey import devices
 from onnxlab.widgets.conditions import Conditions
 from onnxlab.widgets.controls import WIDE, button, row, text
 from onnxlab.widgets.history import History

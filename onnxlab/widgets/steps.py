@@ -6,9 +6,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from onnxlab.draw.numbers import count
+from onnxlab.formats import HALF_TYPES
+from onnxlab.graph.elements import dtype_name
 from onnxlab.model import Model
 
-NARROW = ("float16", "bfloat16")
+HALF_NAMES = tuple(map(dtype_name, sorted(HALF_TYPES)))
 _LINE = 100
 
 
@@ -30,7 +32,7 @@ class Step:
 
     @property
     def narrows(self) -> bool:
-        return self.method == "cast" and self.arguments[0] in NARROW
+        return self.method == "cast" and self.arguments[0] in HALF_NAMES
 
     @property
     def title(self) -> str:

@@ -12,7 +12,7 @@ from onnxlab.widgets.checking import Checks
 from onnxlab.widgets.controls import button, row
 from onnxlab.widgets.history import History
 from onnxlab.widgets.running import Runs
-from onnxlab.widgets.steps import NARROW, Step
+from onnxlab.widgets.steps import HALF_NAMES, Step
 
 
 class Toolbar:
@@ -81,4 +81,4 @@ class Toolbar:
         self._commands.change(Step("cast", (self._dtype.value,), {"nodes": self._chosen} if self._chosen else {}))
 
     def _press_autocast(self) -> None:
-        self._autocasts.start(self._dtype.value if self._dtype.value in NARROW else NARROW[0])
+        self._autocasts.start(self._dtype.value if self._dtype.value in HALF_NAMES else HALF_NAMES[0])

@@ -172,3 +172,15 @@ def test_a_constant_that_was_raised_is_named_as_the_cause():
 def test_a_metric_that_gives_no_number_is_refused():
     with pytest.raises(ol.InputError, match="one number"):
         ol.compare(SQUARE, HALF, [1.0, 2.0], metric=lambda a, b: a["y"] - b["y"])
+
+
+@pytest.mark.parametrize("opset", [8, 18])
+def test_tensors_too_large_for_one_piece_give_the_same_findings(opset, monkeypatch):
+    model = parse("g (float[64] x) => (float[64] y) { [square] s = Mul (x, x) [root] r = Sqrt (s) y = Neg (r) }", opset)
+    inputs, half = {"x": np.linspace(1, 400, 64)}, model.cast("float16")
+    expected = ol.compare(model, half, inputs)
+    monkeypatch.setattr("onnxlab.accuracy.layerwise._PIECE_BYTES", 1)
+    monkeypatch.setattr("onnxlab.accuracy.fault_injection._FAULT_BYTES", 1)
+    found = ol.compare(model, half, inputs)
+    assert [(c.node, c.kind, c.keep) for c in found.culprits] == [("square", "overflow", ("square", "root"))]
+    assert found.tensors.equals(expected.tensors)

@@ -52,6 +52,7 @@ def test_threads_find_the_worst_sample():
         assert_found(ol.compare(MODEL, HALF, samples(), executor=pool))
 
 
+@pytest.mark.integration
 def test_a_process_is_sent_no_model_and_the_metric_need_not_be_pickled(process):
     def metric(expected, found):
         return np.abs(expected["y"] - found["y"]).max()
@@ -74,6 +75,7 @@ def count_loads():
     executors.load = lambda path: executors.loaded.append(path.name) or load(path)
 
 
+@pytest.mark.integration
 def test_each_worker_of_a_dask_cluster_loads_each_model_once():
     with Client(n_workers=2, threads_per_worker=2, host="127.0.0.1", dashboard_address="127.0.0.1:0") as client:
         client.run(count_loads)

@@ -143,6 +143,7 @@ def test_bad_usage_has_status_2(line):
         main(line.split())
 
 
+@pytest.mark.integration
 def test_a_process_gives_the_status_to_its_shell_and_only_json_on_stdout():
     command = [sys.executable, "-m", "onnxlab", "compare", "model.onnx", "half.onnx", "--inputs", "in.npz", "--json"]
     environment = os.environ | {"PYTHONPATH": str(Path(ol.__file__).parents[1])}

@@ -50,6 +50,7 @@ def test_calls_that_multiply_past_the_limit_are_refused():
         ol.load(calls(20, 10))
 
 
+@pytest.mark.integration
 def test_weights_over_2_gb_open_through_links_cast_run_and_save_over_their_source(tmp_path):
     """Nine tables of 256 MB, which are zero but for the row that is read, and so take no room on disk."""
     rows, width, count = 2**16, 1024, 9

@@ -187,6 +187,7 @@ ol.load(sys.argv[1]).cast("float16").save(sys.argv[1], external_data=True)
 """
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("renames", [0, 1, 2])
 def test_a_killed_save_leaves_a_whole_model_and_the_next_one_clears_up(renames, tmp_path):
     path = scaling(3).save(tmp_path / "m.onnx", external_data=True)

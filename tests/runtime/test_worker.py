@@ -24,6 +24,8 @@ from onnxlab.runtime.worker import channel
 from onnxlab.runtime.worker.client import current_worker
 from tests.support.models import parse, text
 
+pytestmark = pytest.mark.integration
+
 COUNT = """g (float n) => (float y) <bool go = {1}, float zero = {0}, float one = {1}> {
     [count] y = Loop ("", go, zero) <body = b (int64 i, bool c, float t) => (bool more, float u) {
         [step] u = Add (t, one) more = Less (u, n) }> }"""

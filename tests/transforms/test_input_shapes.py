@@ -22,6 +22,7 @@ def assert_batches(model, changed, axis=0):
     )
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("batch", [5, "N"])
 def test_a_resnet_whose_reshape_holds_the_old_batch_takes_another(batch):
     model = ol.load(RESNET)

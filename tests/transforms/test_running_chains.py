@@ -87,6 +87,7 @@ def test_on_generated_graphs(blocks, seed):
     assert_chain_keeps_values(with_weights(graph, WEIGHTS, opset=10), seed, 5)
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize(
     "path", [pytest.param(path, id=path.stem, marks=[] if path.stem in QUICK else pytest.mark.slow) for path in LIGHT]
 )

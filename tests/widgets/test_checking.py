@@ -86,7 +86,7 @@ def test_another_of_autocast_s_points_can_be_taken(block):
 @pytest.mark.parametrize("reports", [0, 2, 4])
 def test_autocast_can_finish_early(reports, block):
     lab, counter = ol.explore(*block, tolerance=3e-4), itertools.count()
-    lab._jobs.worker._show = lambda *_: next(counter) == reports and press(lab, "Finish now")
+    lab._jobs.background._show = lambda *_: next(counter) == reports and press(lab, "Finish now")
     press(lab, "Autocast")
     assert "The search was interrupted" in shown(lab)
     assert_code_rebuilds(lab, block.model)

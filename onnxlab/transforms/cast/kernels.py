@@ -7,8 +7,8 @@ import onnx_ir as ir
 from onnxlab.graph.elements import dtype_name
 from onnxlab.graph.walk import bodies, name_of
 from onnxlab.infer.dtypes import infer_types
+from onnxlab.runtime.kernel_probe import lacks_cpu_kernel
 from onnxlab.runtime.signatures import signature
-from onnxlab.runtime.trial import lacks_cpu_kernel
 from onnxlab.transforms.changes import Change
 
 

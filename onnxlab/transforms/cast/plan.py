@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import onnx_ir as ir
 
+from onnxlab.formats import HALF_TYPES
 from onnxlab.graph.elements import dtype_name
 from onnxlab.graph.walk import is_op, name_of
 from onnxlab.infer.dtypes import ValueTypes
 from onnxlab.infer.ties import Use
-from onnxlab.infer.type_text import LOW, is_tensor
+from onnxlab.infer.type_text import is_tensor
 from onnxlab.transforms.cast.exact import exact_groups
 from onnxlab.transforms.cast.extremes import Extremes
 from onnxlab.transforms.cast.groups import Group, Obstacle, find_groups, takes_any_type
@@ -50,7 +51,7 @@ class Plan:
 def make_plan(model: ir.Model, types: ValueTypes, dtype: ir.DataType, targets: Targets) -> Plan:
     groups = find_groups(model, types, dtype, targets)
     for group in exact_groups(model, groups, types, dtype):
-        if not (dtype is ir.DataType.FLOAT and (group.dtype in LOW or not group.writes)):
+        if not (dtype is ir.DataType.FLOAT and (group.dtype in HALF_TYPES or not group.writes)):
             group.obstacle = group.obstacle or _EXACT
     _hold_comparisons(model, groups, dtype)
     _hold_partners(groups)

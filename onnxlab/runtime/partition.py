@@ -1,13 +1,15 @@
 """Run a program piece by piece, node by node, or with chosen tensors replaced."""
 
 from collections import Counter
-from collections.abc import Collection, Container, Mapping, Sequence
+from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import onnx
+import onnx_ir as ir
 from onnx.helper import make_graph, make_node, make_tensor_value_info
 
+from onnxlab.formats import float_format
 from onnxlab.infer.type_text import element
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.session import Values
@@ -20,25 +22,32 @@ def needs(program: Program, steps: Sequence[int], given: Container[str]) -> list
 
 
 def run_part(
-    program: Program, outputs: Collection[str], given: Mapping[str, Any], unrounded: Container[str] = ()
+    program: Program,
+    outputs: Collection[str],
+    given: Mapping[str, Any],
+    unrounded: Container[str] = (),
+    *,
+    in_range: bool = False,
 ) -> Values:
     """Compute `outputs` from `given`. A node always reads a given value, even if its producer runs too.
 
     So with all tensors given, each node runs in isolation. The values of `unrounded` are first rounded to their
-    16-bit type, which the runtime does several times as fast as NumPy.
+    16-bit type, which the runtime does several times as fast as NumPy. With `in_range`, which needs an emulation,
+    those that would overflow or underflow stay as they are.
     """
     steps = program.steps(outputs, given)
     fed = needs(program, steps, given)
     graph, feeds = onnx.GraphProto(), {}
     for name in fed:
-        info = program.describe(name, given[name])
-        if name in unrounded:
-            narrow, carrier = element(program.types[name]), info.type.tensor_type.elem_type
-            info = make_tensor_value_info(f"{name}/unrounded", onnx.TensorProto.FLOAT, None)
-            graph.node.append(make_node("Cast", [info.name], [f"{name}/rounded"], to=narrow))
-            graph.node.append(make_node("Cast", [f"{name}/rounded"], [name], to=carrier))
+        info, value = program.describe(name, given[name]), given[name]
+        if name in unrounded and (narrow := element(program.types[name])) is not None:
+            if in_range and program.opset < 9:  # It has no Where.
+                value = float_format(narrow).round_in_range(value)
+            else:
+                graph.node.extend(_rounding(name, narrow, info.type.tensor_type.elem_type, in_range=in_range))
+                info = make_tensor_value_info(f"{name}/unrounded", onnx.TensorProto.FLOAT, None)
         graph.input.append(info)
-        feeds[info.name] = given[name]
+        feeds[info.name] = value
     renamed = {name: f"{name}/computed" for name in fed}
     for index in steps:
         node = graph.node.add()
@@ -47,6 +56,26 @@ def run_part(
     graph.output.extend(program.describe(name, called=renamed.get(name)) for name in outputs)
     results = program.compile(graph, steps).run(feeds)
     return {name: results[renamed.get(name, name)] for name in outputs}
+
+
+def _rounding(name: str, narrow: ir.DataType, carrier: int, *, in_range: bool) -> Iterator[onnx.NodeProto]:
+    """The nodes from `name/unrounded` to `name`."""
+
+    def node(op: str, inputs: str, output: str, **attributes: Any) -> onnx.NodeProto:
+        names = [f"{name}/{part}" for part in inputs.split()]
+        return make_node(op, names, [f"{name}/{output}" if output else name], **attributes)
+
+    yield node("Cast", "unrounded", "narrow", to=narrow)
+    yield node("Cast", "narrow", "rounded" if in_range else "", to=carrier)
+    if in_range:
+        limits = float_format(narrow)
+        yield node("Constant", "", "least", value=onnx.numpy_helper.from_array(np.array(limits.smallest_normal, "f")))
+        yield node("Constant", "", "most", value=onnx.numpy_helper.from_array(np.array(limits.max, "f")))
+        yield node("Abs", "unrounded", "size")
+        yield node("Less", "size least", "is_under")
+        yield node("Greater", "size most", "is_over")
+        yield node("Or", "is_under is_over", "is_out")
+        yield node("Where", "is_out unrounded rounded", "")
 
 
 class Stepper:
@@ -81,7 +110,7 @@ class Stepper:
         return values
 
 
-class Switchboard:
+class OverridableSession:
     """One session in which any of `tensors`, given with a sample each, can be replaced, run after run."""
 
     def __init__(self, program: Program, outputs: Collection[str], tensors: Mapping[str, Any]) -> None:

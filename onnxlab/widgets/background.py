@@ -14,7 +14,7 @@ def in_kernel() -> bool:
     return hasattr(get_ipython(), "kernel")
 
 
-class Worker:
+class Background:
     """One job at a time. Outside a kernel, and in Colab, which drops updates from other threads, a job blocks."""
 
     def __init__(self, show: Progress) -> None:
