@@ -56,9 +56,9 @@ def test_kokoro_s_nan_is_explained_and_goes_when_the_findings_are_kept(real, tmp
     assert report.error == math.inf
     assert (report.culprits[0].node, report.culprits[0].kind) == ("/decoder/decoder/generator/STFT", "underflow")
     assert "divides 0 by 0" in report.culprits[0].message
-    mended = model.cast("float16", keep=report.culprits[0].keep)
-    assert np.isfinite(mended.run(inputs)["waveform"]).all()
-    path = mended.save(tmp_path / "half.onnx")
+    repaired = model.cast("float16", keep=report.culprits[0].keep)
+    assert np.isfinite(repaired.run(inputs)["waveform"]).all()
+    path = repaired.save(tmp_path / "half.onnx")
     onnx.checker.check_model(path)  # The published model fails the full check: its STFT reads a tensor of rank 2.
     assert np.isfinite(in_runtime(path, inputs)[0]).all()
 

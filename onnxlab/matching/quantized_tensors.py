@@ -13,9 +13,9 @@ def format_of(value: ir.Value) -> QuantizedFormat | None:
     if (node := value.producer()) is None:
         return None
     if forms.is_quantize(node):
-        given: forms.Grid | None = forms.grid_at(node, 1)
+        given: forms.Quantization | None = forms.quantization_at(node, 1)
     else:
-        given = forms.result_grid(node) if forms.is_linear(node) else forms.moved_grid(node)
+        given = forms.result_quantization(node) if forms.is_linear(node) else forms.moved_quantization(node)
     scale, zero = (None if part is None else constant_of(part) for part in given or (None, None))
     if given is None or scale is None or (zero is None and (given[1] is not None or not forms.is_quantize(node))):
         return None

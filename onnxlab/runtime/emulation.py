@@ -9,8 +9,8 @@ import numpy as np
 import onnx_ir as ir
 
 from onnxlab.formats import HALF_TYPES
-from onnxlab.graph.builder import insert_after_source, swap_names
 from onnxlab.graph.names import Namer
+from onnxlab.graph.rewrite import insert_after_source, swap_names
 from onnxlab.graph.walk import bodies, is_op, name_of, nested_graphs
 from onnxlab.infer.dtypes import ValueTypes
 from onnxlab.infer.output_type import choose_output_type, chosen_variable

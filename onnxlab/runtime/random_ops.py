@@ -7,9 +7,9 @@ import numpy as np
 import onnx_ir as ir
 
 from onnxlab.errors import RunError
-from onnxlab.graph.builder import Builder, swap_names
 from onnxlab.graph.copy import working_copy
 from onnxlab.graph.names import Namer
+from onnxlab.graph.rewrite import Builder, swap_names
 from onnxlab.graph.walk import RANDOM_OPS, all_nodes, bodies, constant_of, is_op, name_of
 from onnxlab.infer.dtypes import ValueTypes
 from onnxlab.infer.schemas import opset_of

@@ -6,9 +6,9 @@ import networkx as nx
 import onnx_ir as ir
 
 from onnxlab.formats import float_format
-from onnxlab.graph.builder import Builder
 from onnxlab.graph.elements import dtype_name
 from onnxlab.graph.names import Namer
+from onnxlab.graph.rewrite import Builder
 from onnxlab.graph.walk import all_nodes, defined_values, is_op, name_of
 from onnxlab.infer.type_text import element
 from onnxlab.reports.findings import Finding

@@ -10,8 +10,8 @@ import numpy as np
 import onnx_ir as ir
 
 from onnxlab.formats import float_format
-from onnxlab.graph.builder import Builder
 from onnxlab.graph.names import Namer
+from onnxlab.graph.rewrite import Builder
 from onnxlab.graph.walk import is_op, name_of
 from onnxlab.infer.type_text import element
 from onnxlab.search.pieces import STEPS, Pieces, Trial

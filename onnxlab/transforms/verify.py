@@ -62,7 +62,7 @@ def require_loading(before: Validity, after: Validity, remedy: str, *, is_asked_
     problem = _refused(found)
     if found.is_invalid or not is_asked_for:
         raise TransformError(f"{problem} {remedy}")
-    return [Change(problem.node, False, problem.message)]
+    return [Change(problem.node, False, problem.message, "does_not_load")]
 
 
 def require_running(before: Validity, after: Validity, remedy: str, *, is_asked_for: bool = False) -> list[Change]:
@@ -77,10 +77,10 @@ def require_running(before: Validity, after: Validity, remedy: str, *, is_asked_
         ):
             return []
     except TooLargeError as error:
-        return [Change("", False, str(error))]
+        return [Change("", False, str(error), "not_run")]
     if not is_asked_for:
         raise TransformError(f"{failure} {remedy}")
-    return [Change(failure.node, False, failure.message)]
+    return [Change(failure.node, False, failure.message, "does_not_run")]
 
 
 def failure_of(

@@ -32,11 +32,11 @@ def test_cast_compare_keep_undo_redo_save(notebook, folder, block):
     notebook.press("Undo", then="overflows")
     notebook.press("Redo", then="within the tolerance")
     notebook.press("Save", then="Save as")
-    notebook.result.get_by_role("textbox").fill("mended.onnx")
-    notebook.press("Write file", then="mended.onnx")
-    assert distance(in_runtime(block.model, block.inputs), in_runtime(folder / "mended.onnx", block.inputs)) < 1e-2
+    notebook.result.get_by_role("textbox").fill("repaired.onnx")
+    notebook.press("Write file", then="repaired.onnx")
+    assert distance(in_runtime(block.model, block.inputs), in_runtime(folder / "repaired.onnx", block.inputs)) < 1e-2
 
-    check = "exec(lab.code()); print(rebuild(ol.load('block.onnx')).to_proto() == ol.load('mended.onnx').to_proto())"
+    check = "exec(lab.code()); print(rebuild(ol.load('block.onnx')).to_proto() == ol.load('repaired.onnx').to_proto())"
     assert notebook.python(check) == "True"
 
 

@@ -115,11 +115,11 @@ def test_builds_that_overwrite_each_other_are_recognised(tmp_path, monkeypatch, 
     (tmp_path / "onnxruntime").mkdir()
     (tmp_path / "onnxruntime/__init__.py").touch()
     monkeypatch.syspath_prepend(tmp_path)
-    mend = '`pip uninstall -y onnxruntime onnxruntime-gpu`, then `pip install "onnxruntime-gpu[cuda,cudnn]"`'
+    fix = '`pip uninstall -y onnxruntime onnxruntime-gpu`, then `pip install "onnxruntime-gpu[cuda,cudnn]"`'
     cpu, cuda, *_ = ol.devices()
     assert (cpu.works, cuda.works) == (True, False)
-    assert mend in cpu.message
-    assert mend in cuda.message
+    assert fix in cpu.message
+    assert fix in cuda.message
 
 
 @without_cuda

@@ -40,7 +40,7 @@ def test_a_result_that_does_not_run_is_refused(graph, transform, node):
 
 def test_an_edit_that_does_not_run_says_so():
     *_, last = parse(LOOKUP).edit(unclip).changes
-    assert (last.node, last.applied) == ("pick", False)
+    assert (last.node, last.kind) == ("pick", "does_not_run")
     assert "out of data bounds" in last.message
 
 
@@ -56,14 +56,14 @@ def test_an_opset_past_the_runtimes_says_so():
     if newest_opset() >= 29:
         pytest.skip("This ONNX Runtime has every opset.")
     assert not loads(newer := model.to_opset(newest_opset() + 1))
-    assert "ONNX Runtime does not load it" in newer.changes[-1].message
+    assert newer.changes[-1].kind == "does_not_load"
     assert newer.check() == []
 
 
 @pytest.mark.parametrize("limit", ["MOST_WEIGHT_BYTES", "MOST_TENSOR_VALUES"])
 def test_a_result_that_is_too_large_to_try_says_so(limit, monkeypatch):
     monkeypatch.setattr(verify, limit, 1)
-    assert "was not run" in parse(AUDIO).set_resize_mode(mode="linear").changes[-1].message
+    assert parse(AUDIO).set_resize_mode(mode="linear").changes[-1].kind == "not_run"
 
 
 def test_an_endless_trial_run_is_stopped(monkeypatch):
@@ -71,7 +71,7 @@ def test_an_endless_trial_run_is_stopped(monkeypatch):
     model = parse("""g (float[1] x) => (float[1] y) <bool go = {1}> { [n] a = Softmax (x)
         y = Loop ("", go, a) <body = b (int64 i, bool c, float[1] v) => (bool d, float[1] w) {
         d = Identity (c) w = Neg (v) }> }""")
-    assert "too much time" in model.bypass("n").changes[-1].message
+    assert model.bypass("n").changes[-1].kind == "not_run"
 
 
 @pytest.mark.parametrize("transform", ["simplify()", "to_opset(13)", "to_opset(7)", "edit(lambda graph: None)"])

@@ -14,7 +14,7 @@ INTEGER = ("MatMulInteger", "ConvInteger")
 _OTHERS = ("QGemm", "QAttention", "MatMulIntegerToFloat", "MatMulNBits", "GatherBlockQuantized")
 
 
-class Grid(NamedTuple):
+class Quantization(NamedTuple):
     """What turns the integers of a tensor into floats."""
 
     scale: ir.Value | None
@@ -25,8 +25,8 @@ def input_at(node: ir.Node, index: int) -> ir.Value | None:
     return node.inputs[index] if index < len(node.inputs) else None
 
 
-def grid_at(node: ir.Node, index: int) -> Grid:
-    return Grid(input_at(node, index), input_at(node, index + 1))
+def quantization_at(node: ir.Node, index: int) -> Quantization:
+    return Quantization(input_at(node, index), input_at(node, index + 1))
 
 
 def is_quantize(node: ir.Node | None) -> bool:
@@ -51,7 +51,7 @@ def is_quantized(node: ir.Node) -> bool:
     """Whether `node` is a layer that works on integers, or that a runtime would make one of."""
     if is_quantize(node) or is_dequantize(node):
         return False
-    return is_operator_form(node) or moved_grid(node) is not None or _is_wrapped(node)
+    return is_operator_form(node) or moved_quantization(node) is not None or _is_wrapped(node)
 
 
 def needs_pairs(node: ir.Node) -> bool:
@@ -93,29 +93,31 @@ def operands(node: ir.Node) -> list[int]:
     return [0, 3] if node.op_type in ("QLinearConv", "QLinearMatMul", "QLinearAdd", "QLinearMul", "QGemm") else [0]
 
 
-def result_grid(node: ir.Node) -> Grid:
+def result_quantization(node: ir.Node) -> Quantization:
     """That of a QLinear operator's output."""
-    return grid_at(node, {"QLinearConcat": 0, "QGemm": 7}.get(node.op_type, operands(node)[-1] + 3))
+    return quantization_at(node, {"QLinearConcat": 0, "QGemm": 7}.get(node.op_type, operands(node)[-1] + 3))
 
 
 def is_linear(node: ir.Node) -> bool:
     return node.domain in _DOMAINS and (node.op_type.startswith("QLinear") or node.op_type == "QGemm")
 
 
-def moved_grid(node: ir.Node) -> Grid | None:
-    """If `node` only moves quantized integers, as a Gather does in a quantized table, their grid."""
+def moved_quantization(node: ir.Node) -> Quantization | None:
+    """If `node` only moves quantized integers, as a Gather does in a quantized table, their quantization."""
     if not is_op(node, *_MOVES) or not node.outputs:
         return None
-    grids = (grid for grid in _grids_after(node.outputs[0]) if grid.scale is not None)
-    # With a scale for each channel, the grid would have to move too.
-    return next((g for g in grids if g.scale and (scale := constant_of(g.scale)) is not None and scale.size == 1), None)
+    quantizations = (quantization for quantization in _grids_after(node.outputs[0]) if quantization.scale is not None)
+    # With a scale for each channel, the quantization would have to move too.
+    return next(
+        (g for g in quantizations if g.scale and (scale := constant_of(g.scale)) is not None and scale.size == 1), None
+    )
 
 
-def _grids_after(value: ir.Value) -> Iterator[Grid]:
+def _grids_after(value: ir.Value) -> Iterator[Quantization]:
     pending = [value]
     while pending:
         for reader, index in pending.pop().uses():
             if (is_dequantize(reader) and index == 0) or (is_linear(reader) and index in operands(reader)):
-                yield grid_at(reader, index + 1)
+                yield quantization_at(reader, index + 1)
             elif is_op(reader, *_MOVES) and index == 0:
                 pending += reader.outputs

@@ -7,7 +7,7 @@ import onnx_ir as ir
 
 from onnxlab.graph.elements import Catalog, Node, Nodes
 from onnxlab.graph.walk import all_nodes, is_op, name_of
-from onnxlab.transforms.dequantize.forms import INTEGER, is_dequantize, is_dynamic, is_quantize, moved_grid
+from onnxlab.transforms.dequantize.forms import INTEGER, is_dequantize, is_dynamic, is_quantize, moved_quantization
 
 # What ONNX Runtime's quantizer appends to the names of tensors.
 _SUFFIX = re.compile("(_output_quantized|_quantized|_QuantizeLinear_Input)$")
@@ -27,7 +27,7 @@ def layers_of(node: ir.Node) -> list[ir.Node]:
     if is_dynamic(node):
         return list(node.outputs[0].consumers())
     sources = [source for value in node.inputs if value is not None and (source := value.producer()) is not None]
-    if is_dequantize(node) and sources and moved_grid(sources[0]) is not None:
+    if is_dequantize(node) and sources and moved_quantization(sources[0]) is not None:
         return sources[:1]
     if is_op(node, "Mul"):
         if any(map(is_dynamic, sources)):

@@ -10,7 +10,7 @@ from onnxlab.graph.rewrite import Builder, remove_node, remove_unread, replace_v
 from onnxlab.graph.walk import constant_of, is_op, name_of
 from onnxlab.graph.weights import Array
 from onnxlab.transforms.dequantize import forms
-from onnxlab.transforms.dequantize.forms import Grid, grid_at, input_at
+from onnxlab.transforms.dequantize.forms import Quantization, input_at, quantization_at
 from onnxlab.transforms.dequantize.naming import plain_tensor
 from onnxlab.transforms.dequantize.weights import Rounded, Weights
 
@@ -27,14 +27,16 @@ class FloatForms:
         self._weights, self._fresh, self._opset = weights, fresh, opset
         self.made: list[ir.Value] = []
         """The results of the Q and DQ nodes that were added, some of which nothing may read."""
-        self._moved = {node: grid for node in nodes if (grid := forms.moved_grid(node)) is not None}
+        self._moved = {
+            node: quantization for node in nodes if (quantization := forms.moved_quantization(node)) is not None
+        }
 
     def in_float(self, node: ir.Node) -> ir.Node:
         """The float node that has taken the place and the name of `node`, or `node` if it is one."""
         if node in self._moved:
-            grid = self._moved[node]
-            inputs = [self._operand(node, node.inputs[0], grid), *node.inputs[1:]]
-            return self._replace(node, node.op_type, inputs, node.attributes.values(), grid)
+            quantization = self._moved[node]
+            inputs = [self._operand(node, node.inputs[0], quantization), *node.inputs[1:]]
+            return self._replace(node, node.op_type, inputs, node.attributes.values(), quantization)
         if not forms.is_operator_form(node):
             return node
         if forms.is_linear(node):
@@ -44,10 +46,10 @@ class FloatForms:
         if node.op_type == "DynamicQuantizeLSTM":
             return self._lstm(node)
         if node.op_type == "DynamicQuantizeMatMul":
-            inputs, bias = [node.inputs[0], self._operand(node, node.inputs[1], grid_at(node, 2))], 4
+            inputs, bias = [node.inputs[0], self._operand(node, node.inputs[1], quantization_at(node, 2))], 4
         elif node.op_type == "MatMulIntegerToFloat":
-            grids = [Grid(input_at(node, 2 + i), input_at(node, 4 + i)) for i in (0, 1)]
-            inputs, bias = [self._operand(node, node.inputs[i], grids[i]) for i in (0, 1)], 6
+            quantizations = [Quantization(input_at(node, 2 + i), input_at(node, 4 + i)) for i in (0, 1)]
+            inputs, bias = [self._operand(node, node.inputs[i], quantizations[i]) for i in (0, 1)], 6
         elif node.op_type == "MatMulNBits":
             inputs, bias = [node.inputs[0], self._weights.restore(_unpacked(node), node)], 5
         else:
@@ -64,12 +66,14 @@ class FloatForms:
         if op == "Softmax":
             attributes = [ir.AttrInt64("axis", setting("axis", -1))]
         axis = 0 if op == "Conv" or node.attributes.get_int("transB") else -1
-        inputs = [self._operand(node, node.inputs[i], grid_at(node, i + 1), axis) for i in forms.operands(node)]
+        inputs = [self._operand(node, node.inputs[i], quantization_at(node, i + 1), axis) for i in forms.operands(node)]
         if (bias := input_at(node, {"Conv": 8, "Gemm": 6}.get(op, len(node.inputs)))) is not None:
             alpha = np.float32(node.attributes.get_float("alpha", 1.0))
             scale = _values(node.inputs[1]) * _values(node.inputs[4]) * alpha
             inputs.append(self._weights.restore(Rounded.along(bias, _values(bias), scale, None, -1), node))
-        return self._replace(node, op, [*node.inputs[: op == "Where"], *inputs], attributes, forms.result_grid(node))
+        return self._replace(
+            node, op, [*node.inputs[: op == "Where"], *inputs], attributes, forms.result_quantization(node)
+        )
 
     def _integer(self, node: ir.Node) -> ir.Node:
         """The scales are found where the result is multiplied by their product."""
@@ -84,32 +88,36 @@ class FloatForms:
         op = node.op_type.removesuffix("Integer")
         if op == "Conv" and any(t is not None and t.size > 1 for t in map(constant_of, filter(None, scales))):
             raise UnknownFormError("it has a scale for each channel")
-        inputs = [self._operand(node, node.inputs[i], Grid(scales[i], input_at(node, 2 + i))) for i in (0, 1)]
+        inputs = [self._operand(node, node.inputs[i], Quantization(scales[i], input_at(node, 2 + i))) for i in (0, 1)]
         return self._replace(node, op, inputs, node.attributes.values(), last=last)
 
     def _lstm(self, node: ir.Node) -> ir.Node:
         """Its matrices are stored transposed."""
         inputs = list(node.inputs[:8])
-        for position, (scale, zero) in ((1, grid_at(node, 8)), (2, grid_at(node, 10))):
+        for position, (scale, zero) in ((1, quantization_at(node, 8)), (2, quantization_at(node, 10))):
             source, integers = inputs[position], _values(inputs[position]).swapaxes(1, 2)
             assert source is not None
-            grid = (_values(value).reshape(len(integers), -1, 1) for value in (scale, zero))
-            inputs[position] = self._weights.restore(Rounded(source, integers, *grid), node)
+            quantization = (_values(value).reshape(len(integers), -1, 1) for value in (scale, zero))
+            inputs[position] = self._weights.restore(Rounded(source, integers, *quantization), node)
         return self._replace(node, "LSTM", inputs, node.attributes.values())
 
-    def _operand(self, node: ir.Node, value: ir.Value | None, grid: Grid, axis: int = -1) -> ir.Value | None:
+    def _operand(
+        self, node: ir.Node, value: ir.Value | None, quantization: Quantization, axis: int = -1
+    ) -> ir.Value | None:
         if value is not None and constant_of(value) is not None:
-            zero = None if grid.zero is None else _values(grid.zero)
-            return self._weights.restore(Rounded.along(value, _values(value), _values(grid.scale), zero, axis), node)
+            zero = None if quantization.zero is None else _values(quantization.zero)
+            return self._weights.restore(
+                Rounded.along(value, _values(value), _values(quantization.scale), zero, axis), node
+            )
         source = None if value is None else value.producer()
-        if source is not None and forms.is_dynamic(source) and grid.scale is source.outputs[1]:
+        if source is not None and forms.is_dynamic(source) and quantization.scale is source.outputs[1]:
             return source.inputs[0]
-        if grid.scale is not None and (scale := constant_of(grid.scale)) is not None and scale.size > 1:
+        if quantization.scale is not None and (scale := constant_of(quantization.scale)) is not None and scale.size > 1:
             raise UnknownFormError("an input that is no weight has several scales")
-        return self._wrapper(node, "DequantizeLinear", value, grid)
+        return self._wrapper(node, "DequantizeLinear", value, quantization)
 
-    def _wrapper(self, node: ir.Node, op: str, value: ir.Value | None, grid: Grid) -> ir.Value:
-        self.made.append(Builder(node, self._fresh).op(op, value, *filter(None, grid)))
+    def _wrapper(self, node: ir.Node, op: str, value: ir.Value | None, quantization: Quantization) -> ir.Value:
+        self.made.append(Builder(node, self._fresh).op(op, value, *filter(None, quantization)))
         return self.made[-1]
 
     def _replace(
@@ -118,12 +126,12 @@ class FloatForms:
         op: str,
         inputs: Sequence[ir.Value | None],
         attributes: Iterable[ir.Attr],
-        grid: Grid | None = None,
+        quantization: Quantization | None = None,
         *,
         last: ir.Node | None = None,
         bias: ir.Value | None = None,
     ) -> ir.Node:
-        """`last` is the node whose outputs the new one gives, quantized to `grid`."""
+        """`last` is the node whose outputs the new one gives, quantized to `quantization`."""
         last = last or node
         outputs = [ir.Value(name=self._fresh(f"{v.name}_float") if v.name else "") for v in last.outputs]
         replacement = ir.Node(
@@ -136,10 +144,10 @@ class FloatForms:
                 continue
             if bias is not None:
                 new = Builder(node, self._fresh).op("Add", new, bias)
-            elif grid is not None and grid.scale is not None and not (op == "MaxPool" and old.index()):
+            elif quantization is not None and quantization.scale is not None and not (op == "MaxPool" and old.index()):
                 if plain_tensor(old) != old.name:
                     new.name = self._fresh(plain_tensor(old))
-                new = self._wrapper(node, "QuantizeLinear", new, grid)
+                new = self._wrapper(node, "QuantizeLinear", new, quantization)
             replace_value(old, new)
         read = list(last.inputs)
         remove_node(last)

@@ -10,7 +10,7 @@ from onnxlab.graph.rewrite import Builder, can_be_output, replace_output, swap_n
 from onnxlab.graph.walk import constant_of, is_op, name_of
 from onnxlab.graph.weights import Array
 from onnxlab.transforms.changes import Change
-from onnxlab.transforms.dequantize.forms import grid_at, holds_weight, is_dequantize, is_quantize
+from onnxlab.transforms.dequantize.forms import holds_weight, is_dequantize, is_quantize, quantization_at
 from onnxlab.transforms.dequantize.naming import Counterparts
 from onnxlab.transforms.dequantize.weights import Rounded, Weights
 
@@ -72,9 +72,14 @@ class Pairs:
 
     def _unrounded(self, dequantizer: ir.Node, reader: ir.Node) -> ir.Value | None:
         """What `dequantizer` gives, as it was before it was quantized."""
-        integers, (scale, zero) = dequantizer.inputs[0], map(_values, grid_at(dequantizer, 1))
-        has_grid = zero is not None or grid_at(dequantizer, 1).zero is None
-        if integers is not None and (values := _values(integers)) is not None and scale is not None and has_grid:
+        integers, (scale, zero) = dequantizer.inputs[0], map(_values, quantization_at(dequantizer, 1))
+        has_quantization = zero is not None or quantization_at(dequantizer, 1).zero is None
+        if (
+            integers is not None
+            and (values := _values(integers)) is not None
+            and scale is not None
+            and has_quantization
+        ):
             setting = dequantizer.attributes.get_int
             weight = Rounded.along(integers, values, scale, zero, setting("axis", 1), setting("block_size", 0))
             return None if setting("output_dtype", 0) else self._weights.restore(weight, reader)
@@ -139,7 +144,7 @@ def _source(dequantizer: ir.Node) -> ir.Value | None:
     quantizer = None if dequantizer.inputs[0] is None else dequantizer.inputs[0].producer()
     if quantizer is None or not is_quantize(quantizer):
         return None
-    for ours, theirs in zip(grid_at(dequantizer, 1), grid_at(quantizer, 1), strict=True):
+    for ours, theirs in zip(quantization_at(dequantizer, 1), quantization_at(quantizer, 1), strict=True):
         a, b = _values(ours), _values(theirs)
         if ours is not theirs and (a is None or b is None or a.dtype != b.dtype or not np.array_equal(a, b)):
             return None
@@ -154,7 +159,7 @@ def _dequantizers_after(value: ir.Value) -> list[ir.Node]:
 def _bounds(activation: ir.Node) -> tuple[float | None, float | None, type[np.generic]]:
     if is_op(activation, "Relu"):
         return 0.0, None, np.float32
-    low, high = map(_values, grid_at(activation, 1))
+    low, high = map(_values, quantization_at(activation, 1))
     dtype = next((end.dtype.type for end in (low, high) if end is not None), np.float32)
     setting = activation.attributes.get_float
     return setting("min") if low is None else low.item(), setting("max") if high is None else high.item(), dtype
