@@ -34,11 +34,6 @@ class FloatFormat(NumberFormat):
         with np.errstate(over="ignore", invalid="ignore"):
             return values.astype(self.dtype.numpy(), copy=False).astype(values.dtype, copy=False)
 
-    def round_in_range(self, values: Array) -> Array:
-        """As `round`, but values that would overflow or underflow stay as they are."""
-        size = np.abs(values)
-        return np.where((size >= self.smallest_normal) & (size <= self.max), self.round(values), values)
-
     def fit(self, values: Any) -> Fit:
         if not isinstance(values, np.ndarray) or not is_float(values) or not values.size:
             return Fit()

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnx_ir as ir
 from onnx.helper import make_graph, make_node, make_tensor_value_info
 
 from onnxlab.formats import float_format
@@ -39,15 +38,12 @@ def run_part(
     fed = needs(program, steps, given)
     graph, feeds = onnx.GraphProto(), {}
     for name in fed:
-        info, value = program.describe(name, given[name]), given[name]
-        if name in unrounded and (narrow := element(program.types[name])) is not None:
-            if in_range and program.opset < 9:  # It has no Where.
-                value = float_format(narrow).round_in_range(value)
-            else:
-                graph.node.extend(_rounding(name, narrow, info.type.tensor_type.elem_type, in_range=in_range))
-                info = make_tensor_value_info(f"{name}/unrounded", onnx.TensorProto.FLOAT, None)
+        info = program.describe(name, given[name])
+        if name in unrounded:
+            graph.node.extend(_rounding(program, name, info.type.tensor_type.elem_type, in_range=in_range))
+            info = make_tensor_value_info(f"{name}/unrounded", onnx.TensorProto.FLOAT, None)
         graph.input.append(info)
-        feeds[info.name] = value
+        feeds[info.name] = given[name]
     renamed = {name: f"{name}/computed" for name in fed}
     for index in steps:
         node = graph.node.add()
@@ -58,24 +54,33 @@ def run_part(
     return {name: results[renamed.get(name, name)] for name in outputs}
 
 
-def _rounding(name: str, narrow: ir.DataType, carrier: int, *, in_range: bool) -> Iterator[onnx.NodeProto]:
+def _rounding(program: Program, name: str, carrier: int, *, in_range: bool) -> Iterator[onnx.NodeProto]:
     """The nodes from `name/unrounded` to `name`."""
 
     def node(op: str, inputs: str, output: str, **attributes: Any) -> onnx.NodeProto:
         names = [f"{name}/{part}" for part in inputs.split()]
         return make_node(op, names, [f"{name}/{output}" if output else name], **attributes)
 
-    yield node("Cast", "unrounded", "narrow", to=narrow)
-    yield node("Cast", "narrow", "rounded" if in_range else "", to=carrier)
-    if in_range:
-        limits = float_format(narrow)
-        yield node("Constant", "", "least", value=onnx.numpy_helper.from_array(np.array(limits.smallest_normal, "f")))
-        yield node("Constant", "", "most", value=onnx.numpy_helper.from_array(np.array(limits.max, "f")))
-        yield node("Abs", "unrounded", "size")
-        yield node("Less", "size least", "is_under")
-        yield node("Greater", "size most", "is_over")
-        yield node("Or", "is_under is_over", "is_out")
-        yield node("Where", "is_out unrounded rounded", "")
+    def constant(output: str, value: float) -> onnx.NodeProto:
+        return node("Constant", "", output, value=onnx.numpy_helper.from_array(np.array(value, np.float32)))
+
+    narrow = element(program.types[name])
+    assert narrow is not None
+    if not in_range:
+        yield from (node("Cast", "unrounded", "narrow", to=narrow), node("Cast", "narrow", "", to=carrier))
+        return
+    # The rounding error is taken off, and is 0 outside the range. A Where would take three more such tensors.
+    limits = float_format(narrow)
+    if program.opset < 11:
+        yield node("Clip", "unrounded", "clipped", min=-limits.max, max=limits.max)
+    else:
+        yield from (constant("min", -limits.max), constant("max", limits.max))
+        yield node("Clip", "unrounded min max", "clipped")
+    yield from (node("Cast", "clipped", "narrow", to=narrow), node("Cast", "narrow", "rounded", to=carrier))
+    yield from (node("Sub", "clipped rounded", "error"), node("Abs", "clipped", "size"))
+    yield from (constant("least", limits.smallest_normal), node("Greater", "size least", "is_normal"))
+    yield from (node("Cast", "is_normal", "counts", to=carrier), node("Mul", "error counts", "counted"))
+    yield node("Sub", "unrounded counted", "")
 
 
 class Stepper:
