@@ -77,7 +77,9 @@ def _rounding(program: Program, name: str, carrier: int, *, in_range: bool) -> I
         yield from (constant("min", -limits.max), constant("max", limits.max))
         yield node("Clip", "unrounded min max", "clipped")
     yield from (node("Cast", "clipped", "narrow", to=narrow), node("Cast", "narrow", "rounded", to=carrier))
-    yield from (node("Sub", "clipped rounded", "error"), node("Abs", "clipped", "size"))
+    yield node("Sub", "clipped rounded", "error")
+    # This is `unrounded` again but for the rounding. Reading `error` makes the runtime free the two before it goes on.
+    yield from (node("Sub", "unrounded error", "near"), node("Abs", "near", "size"))
     yield from (constant("least", limits.smallest_normal), node("Greater", "size least", "is_normal"))
     yield from (node("Cast", "is_normal", "counts", to=carrier), node("Mul", "error counts", "counted"))
     yield node("Sub", "unrounded counted", "")
