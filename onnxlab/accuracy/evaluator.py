@@ -16,9 +16,8 @@ from onnxlab.accuracy.executors import Outcome, Side, attempt, outcomes
 from onnxlab.accuracy.samples import Inputs, Samples
 from onnxlab.accuracy.tensor_error import relative_error
 from onnxlab.errors import InputError, RunError
-from onnxlab.formats.arrays import is_float
+from onnxlab.formats.arrays import Array, is_float
 from onnxlab.graph.walk import fed_inputs, is_op, name_of
-from onnxlab.graph.weights import Array
 from onnxlab.reports.findings import Finding
 from onnxlab.runtime.devices import Device
 from onnxlab.runtime.failures import OutOfMemoryError

@@ -9,7 +9,7 @@ import numpy as np
 
 from onnxlab.accuracy.fault_candidates import FaultCandidate, Measurements, Symptom
 from onnxlab.errors import RunError
-from onnxlab.graph.weights import Array
+from onnxlab.formats.arrays import Array
 from onnxlab.runtime.partition import OverridableSession, run_part
 
 _TRIALS = (16, 256)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from onnxlab.accuracy.tensor_error import relative_error
-from onnxlab.graph.weights import Array
+from onnxlab.formats.arrays import Array
 
 LEAST = 9000
 """The mildest mask in use is -10,000, and a score is added to it."""

@@ -13,8 +13,7 @@ import numpy as np
 
 from onnxlab.accuracy.tensor_error import relative_error
 from onnxlab.errors import InputError, suggestion
-from onnxlab.formats.arrays import is_float
-from onnxlab.graph.weights import Array
+from onnxlab.formats.arrays import Array, is_float
 
 __all__ = ["cosine", "spectrum", "top1"]
 

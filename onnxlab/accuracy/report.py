@@ -17,9 +17,9 @@ from onnxlab.accuracy.shares import scope_shares
 from onnxlab.draw.numbers import error_text
 from onnxlab.draw.overlays import Overlay, error_overlay
 from onnxlab.errors import InputError
+from onnxlab.formats.arrays import Array
 from onnxlab.graph.atomic import write_file
 from onnxlab.graph.summary import summary
-from onnxlab.graph.weights import Array
 from onnxlab.infer.type_text import FLOATS
 from onnxlab.model import Model
 from onnxlab.reports.findings import Culprit, Finding, Risk

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from onnxlab.graph.weights import Array
+from onnxlab.formats.arrays import Array
 from onnxlab.model import load
 
 ROI = (0.25, 0.75)

@@ -12,7 +12,7 @@ from onnxlab.draw.markup import Html, aside, line, page, tag
 from onnxlab.draw.pages import finding
 from onnxlab.draw.scene import CAPTION, LINE
 from onnxlab.errors import InputError
-from onnxlab.graph.weights import Array
+from onnxlab.formats.arrays import Array
 
 VALUES = np.array([10, 40, 90, 20, 70, 30, 100, 50])
 _LEFT, _WIDTH, _SIDE = 110, 500, 34

@@ -8,8 +8,8 @@ import numpy as np
 import onnx_ir as ir
 
 from onnxlab.draw.numbers import amount
+from onnxlab.formats.arrays import Array
 from onnxlab.graph.elements import shape_text
-from onnxlab.graph.weights import Array
 
 _CHUNK = 2**20
 _LARGE = 1024

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from onnxlab.draw.numbers import amount
-from onnxlab.graph.weights import Array
+from onnxlab.formats.arrays import Array
 
 
 def png_of(plot: Callable[[Axes], object]) -> bytes:

@@ -8,7 +8,7 @@ import numpy as np
 
 from onnxlab.draw.markup import Html, aside, join, tag
 from onnxlab.draw.numbers import amount
-from onnxlab.graph.weights import Array
+from onnxlab.formats.arrays import Array
 
 _BINS = 48
 _CHUNK, _RUNS = 2**20, 64

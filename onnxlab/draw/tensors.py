@@ -15,8 +15,8 @@ from onnxlab.draw.images import paint_planes, planes
 from onnxlab.draw.markup import tail
 from onnxlab.draw.numbers import amount
 from onnxlab.draw.scene import ALARM, CAPTION
+from onnxlab.formats.arrays import Array
 from onnxlab.graph.elements import shape_text
-from onnxlab.graph.weights import Array
 
 SIZE = (7.5, 5.6)
 """In inches."""

@@ -8,8 +8,8 @@ import numpy as np
 import numpy.typing as npt
 import onnx_graphsurgeon as gs
 
+from onnxlab.formats.arrays import Array
 from onnxlab.graph.names import Namer
-from onnxlab.graph.weights import Array
 from onnxlab.model import Model, load
 
 Value = Any

@@ -8,8 +8,9 @@ import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
+from onnxlab.formats.arrays import Array
 from onnxlab.graph.encode import varint
-from onnxlab.graph.weights import Array, read_only
+from onnxlab.graph.weights import read_only
 
 _LARGE = 2**14
 _VARINT, _DELIMITED = 0, 2

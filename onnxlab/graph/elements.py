@@ -9,9 +9,10 @@ import numpy as np
 import onnx_ir as ir
 
 from onnxlab.errors import InputError, suggestion
+from onnxlab.formats.arrays import Array
 from onnxlab.graph.scopes import Scope, node_scopes
 from onnxlab.graph.walk import all_graphs, all_nodes, constant_of, defined_values, name_of
-from onnxlab.graph.weights import Array, read_only
+from onnxlab.graph.weights import read_only
 
 Shape = tuple[int | str | None, ...]
 

@@ -10,9 +10,9 @@ from google.protobuf import json_format, text_format
 from google.protobuf.message import DecodeError
 
 from onnxlab.errors import LoadError, suggestion
+from onnxlab.formats.arrays import Array
 from onnxlab.graph.decode import decode
 from onnxlab.graph.limits import TOO_DEEP, require_shallow_text
-from onnxlab.graph.weights import Array
 
 Parsed = TypeVar("Parsed")
 

@@ -7,10 +7,10 @@ from urllib.parse import unquote
 import onnx
 
 from onnxlab.errors import LoadError
+from onnxlab.formats.arrays import Array
 from onnxlab.graph.formats import read_file
 from onnxlab.graph.shelf import locations
 from onnxlab.graph.weight_files import is_local
-from onnxlab.graph.weights import Array
 
 # As the Hub's own addresses have it: a slash in a revision is written %2F, except in that of a pull request.
 _ADDRESS = re.compile(r"hf://(?P<repo>[^/@]+/[^/@]+)(@(?P<revision>refs/(pr|convert)/[^/]+|[^/]+))?/(?P<file>.+)")

@@ -9,13 +9,13 @@ import onnx
 import onnx_ir as ir
 
 from onnxlab.errors import LoadError
+from onnxlab.formats.arrays import Array
 from onnxlab.graph import hub
 from onnxlab.graph.atomic import user_path
 from onnxlab.graph.formats import format_of, parse_bytes, parse_model_text, read_file
 from onnxlab.graph.limits import require_within_limits
 from onnxlab.graph.proto import from_proto
 from onnxlab.graph.surgeon import export_proto
-from onnxlab.graph.weights import Array
 
 
 def load(source: object) -> ir.Model:

@@ -10,11 +10,12 @@ import onnx_ir as ir
 from onnx import numpy_helper
 
 from onnxlab.errors import LoadError
+from onnxlab.formats.arrays import Array
 from onnxlab.graph.bulk import in_bulk
 from onnxlab.graph.names import Body, make_names_unique, proto_bodies
 from onnxlab.graph.shelf import Shelf, proto_tensors
 from onnxlab.graph.weight_files import WeightFiles
-from onnxlab.graph.weights import Array, adopt_weights
+from onnxlab.graph.weights import adopt_weights
 
 PROTOBUF_LIMIT = 2**31 - 2**26
 """Bytes of weights that fit in one protobuf message, leaving room for the graph."""

@@ -8,9 +8,9 @@ import onnx
 import onnx_ir as ir
 
 from onnxlab.errors import LoadError
+from onnxlab.formats.arrays import Array
 from onnxlab.graph.proto import to_proto
 from onnxlab.graph.shelf import Shelf, location_of
-from onnxlab.graph.weights import Array
 
 if TYPE_CHECKING:
     import onnx_graphsurgeon as gs

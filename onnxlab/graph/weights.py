@@ -7,14 +7,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import numpy.typing as npt
 import onnx_ir as ir
 
 from onnxlab.errors import LoadError
+from onnxlab.formats.arrays import Array
 from onnxlab.graph.walk import all_graphs
 from onnxlab.graph.weight_files import WeightFile, WeightFiles
-
-Array = npt.NDArray[Any]
 
 ON_DISK = "onnxlab.on_disk"
 """The key in `tensor.meta` that marks a weight that is read again for each use, since memory may not hold them all."""

@@ -4,8 +4,8 @@ import numpy as np
 import onnx
 import onnx_ir as ir
 
+from onnxlab.formats.arrays import Array
 from onnxlab.graph.walk import RANDOM_OPS, bodies, constant_of, is_op, name_of
-from onnxlab.graph.weights import Array
 
 _SIZE_LOGIC = ("ConstantOfShape", "Equal", "Where")
 _SIZE_TYPES = (ir.DataType.INT64, ir.DataType.BOOL)

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
+from onnxlab.formats.arrays import Array
 from onnxlab.graph.elements import dtype_name
-from onnxlab.graph.weights import Array
 
 
 def to_array(given: Any) -> Array:

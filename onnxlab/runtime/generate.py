@@ -6,9 +6,9 @@ import numpy as np
 import onnx_ir as ir
 
 from onnxlab.errors import InputError, RunError, suggestion
+from onnxlab.formats.arrays import Array
 from onnxlab.graph.elements import plain_shape
 from onnxlab.graph.walk import constant_of, fed_inputs, is_op, name_of
-from onnxlab.graph.weights import Array
 from onnxlab.runtime.failures import OutOfMemoryError
 from onnxlab.runtime.inputs import describe_inputs
 from onnxlab.runtime.session import Values

@@ -15,17 +15,13 @@ def files_in_memory(proto: onnx.ModelProto, shelf: Shelf) -> dict[str, ir.Tensor
     large for that, from its subgraph to the main graph.
     """
     main = _main_locations(proto.graph)
-    if not proto.functions and not any(map(_may_hold_weights, proto.graph.node)):
+    if not proto.functions and not any(body for node in proto.graph.node for body in proto_subgraphs(node)):
         return {location: shelf[location] for location in main}
     if sum(shelf[location].nbytes for location in locations(proto) - main) > PROTOBUF_LIMIT:
         lift_weights(proto)
         main = _main_locations(proto.graph)
     shelf.fill(tensor for tensor in proto_tensors(proto) if location_of(tensor) not in main)
     return {location: shelf[location] for location in main}
-
-
-def _may_hold_weights(node: onnx.NodeProto) -> bool:
-    return any(attribute.type in (attribute.GRAPH, attribute.GRAPHS) for attribute in node.attribute)
 
 
 def _main_locations(graph: onnx.GraphProto) -> set[str]:

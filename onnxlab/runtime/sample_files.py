@@ -14,9 +14,9 @@ import onnx_ir as ir
 from google.protobuf.message import DecodeError
 
 from onnxlab.errors import InputError
+from onnxlab.formats.arrays import Array
 from onnxlab.graph.atomic import user_path
 from onnxlab.graph.walk import name_of
-from onnxlab.graph.weights import Array
 
 _DATA_SET = re.compile(r"test_data_set_\d+", re.IGNORECASE)
 _INPUT = re.compile(r"input_(\d+)\.pb", re.IGNORECASE)

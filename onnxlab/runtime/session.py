@@ -46,10 +46,8 @@ class Session:
         self._widened = _widen_interface(proto.graph)
         self._loops = [node.name for body in proto_bodies(proto) for node in body.node if node.op_type == "Loop"]
         target, arrays = device.target(tf32=config.tf32), partial(_arrays, files, fed)
-        self._open, self._reloads = (
-            partial(open_runner, proto.SerializeToString(), target, config, arrays),
-            config.reloads,
-        )
+        self._open = partial(open_runner, proto.SerializeToString(), target, config, arrays)
+        self._reloads = config.reloads
         try:
             self._runner = self._open()
         except (BackendError, WorkerEndedError) as error:

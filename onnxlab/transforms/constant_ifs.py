@@ -29,14 +29,15 @@ def inline_constant_ifs(model: ir.Model, known: Known) -> bool:
 def _inline(node: ir.Node, branch: ir.Graph, fresh: Namer, *, in_function: bool) -> None:
     graph, build = node.graph, Builder(node, fresh)
     assert graph is not None
-    for weight in list(branch.initializers.values()):
-        constant = build.op("Constant", value=weight.const_value) if in_function else None  # It has no initializers.
-        if constant is not None:
-            weight.replace_all_uses_with(constant, replace_graph_outputs=True)
-    weights, results = list(branch.initializers.values()), move_nodes(branch, node)
+    weights = list(branch.initializers.values())
+    if in_function:  # It can have no initializers.
+        for weight in weights:
+            weight.replace_all_uses_with(build.op("Constant", value=weight.const_value), replace_graph_outputs=True)
+    results = move_nodes(branch, node)
     branch.initializers.clear()
-    for weight in () if in_function else weights:
-        graph.register_initializer(weight)
+    if not in_function:
+        for weight in weights:
+            graph.register_initializer(weight)
     for old, result in zip(node.outputs, results, strict=True):
         replace_value(old, build.op("Identity", result))
     remove_node(node)

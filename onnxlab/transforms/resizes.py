@@ -8,9 +8,9 @@ import onnx
 import onnx_ir as ir
 
 from onnxlab.errors import RunError, TransformError
+from onnxlab.formats.arrays import Array
 from onnxlab.graph.elements import Shape
 from onnxlab.graph.walk import all_nodes, is_op
-from onnxlab.graph.weights import Array
 from onnxlab.runtime.config import PARTIAL
 from onnxlab.runtime.devices import CPU
 from onnxlab.runtime.session import Session

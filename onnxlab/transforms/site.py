@@ -6,11 +6,11 @@ from typing import Any, NoReturn
 import onnx_ir as ir
 
 from onnxlab.errors import TransformError
+from onnxlab.formats.arrays import Array
 from onnxlab.graph.elements import Shape
 from onnxlab.graph.names import Namer
 from onnxlab.graph.rewrite import Builder, remove_unread, replace_output
 from onnxlab.graph.walk import constant_of, name_of
-from onnxlab.graph.weights import Array
 from onnxlab.infer import facts
 from onnxlab.infer.facts import Fact
 from onnxlab.infer.folding import fold

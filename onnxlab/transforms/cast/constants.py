@@ -7,10 +7,11 @@ import numpy as np
 import onnx_ir as ir
 
 from onnxlab.draw.numbers import amount
+from onnxlab.formats.arrays import Array
 from onnxlab.formats.floats import float_format
 from onnxlab.graph.elements import dtype_name
 from onnxlab.graph.walk import name_of
-from onnxlab.graph.weights import ON_DISK, Array, read_only
+from onnxlab.graph.weights import ON_DISK, read_only
 from onnxlab.infer.type_text import FLOATS
 from onnxlab.transforms.changes import Change
 

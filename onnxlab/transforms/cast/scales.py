@@ -6,8 +6,8 @@ import ml_dtypes
 import numpy as np
 import onnx_ir as ir
 
+from onnxlab.formats.arrays import Array
 from onnxlab.graph.walk import constant_of, is_op
-from onnxlab.graph.weights import Array
 from onnxlab.infer.dtypes import ValueTypes
 from onnxlab.infer.folding import fold
 from onnxlab.infer.schemas import node_signature, opset_of, parameter_at

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import onnx_ir as ir
 
+from onnxlab.formats.arrays import Array
 from onnxlab.graph.names import Namer
 from onnxlab.graph.rewrite import Builder, remove_node, remove_unread, replace_value
 from onnxlab.graph.walk import constant_of, is_op, name_of
-from onnxlab.graph.weights import Array
 from onnxlab.transforms.dequantize import forms
 from onnxlab.transforms.dequantize.forms import Quantization, input_at, quantization_at
 from onnxlab.transforms.dequantize.naming import plain_tensor

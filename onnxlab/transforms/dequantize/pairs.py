@@ -5,10 +5,10 @@ from collections.abc import Container
 import numpy as np
 import onnx_ir as ir
 
+from onnxlab.formats.arrays import Array
 from onnxlab.graph.names import Namer
 from onnxlab.graph.rewrite import Builder, can_be_output, replace_output, swap_names
 from onnxlab.graph.walk import constant_of, is_op, name_of
-from onnxlab.graph.weights import Array
 from onnxlab.transforms.changes import Change
 from onnxlab.transforms.dequantize.forms import holds_weight, is_dequantize, is_quantize, quantization_at
 from onnxlab.transforms.dequantize.naming import Counterparts

@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 import onnx_ir as ir
 
+from onnxlab.formats.arrays import Array
 from onnxlab.graph.names import Namer
 from onnxlab.graph.rewrite import Builder
 from onnxlab.graph.walk import all_graphs, constant_of, defined_values, name_of
-from onnxlab.graph.weights import Array, read_only
+from onnxlab.graph.weights import read_only
 from onnxlab.transforms.changes import Change
 from onnxlab.transforms.dequantize.naming import Counterparts, plain_tensor
 

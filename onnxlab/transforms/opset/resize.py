@@ -10,8 +10,8 @@ from functools import partial
 import numpy as np
 import onnx_ir as ir
 
+from onnxlab.formats.arrays import Array
 from onnxlab.graph.elements import Shape
-from onnxlab.graph.weights import Array
 from onnxlab.transforms.aspect_ratio import drop_policy, has_policy
 from onnxlab.transforms.convert_resize import convert
 from onnxlab.transforms.opset import adapters
@@ -87,8 +87,13 @@ def _name_the_convention(site: Site) -> None:
 
 
 def _adds_pixels(site: Site, scales: Array) -> bool:
+    return any(int(scaled) > length for length, scaled in _scaled_lengths(site, scales))
+
+
+def _scaled_lengths(site: Site, scales: Array) -> list[tuple[int, np.float32]]:
+    """Each axis before and after. A dynamic one counts as 1: what holds for that length holds for all."""
     lengths = (size if isinstance(size, int) else 1 for size in resized_lengths(site, site.input(0), len(scales)))
-    return any(int(np.float32(length) * scale) > length for length, scale in zip(lengths, scales, strict=True))
+    return [(length, np.float32(length) * scale) for length, scale in zip(lengths, scales, strict=True)]
 
 
 def _require_old_convention(site: Site) -> None:
@@ -173,8 +178,7 @@ def _symmetric(site: Site, is_up: bool) -> None:
 def _are_lengths_whole(site: Site) -> bool:
     if (given := site.input(SCALES)) is None or (scales := site.contents(given)) is None:
         return False
-    lengths = (size if isinstance(size, int) else 1 for size in resized_lengths(site, site.input(0), len(scales)))
-    return all((np.float32(length) * scale).is_integer() for length, scale in zip(lengths, scales, strict=True))
+    return all(scaled.is_integer() for _, scaled in _scaled_lengths(site, scales))
 
 
 @rule(18, "Resize")

@@ -35,9 +35,11 @@ def set_input_shapes(model: ir.Model, shapes: Mapping[str, Iterable[Any] | str],
     larger, smaller = ({v: _tried(old[v], new, resize) for v, new in wanted.items()} for resize in (_more, _less))
     frozen, problem = _infer(model, old, wanted, larger)
     # A table of positions ends somewhere, and the model may have been exported at that very length.
-    if problem is not None and (smaller == larger or (again := _infer(model, old, wanted, smaller))[1] is not None):
-        raise TransformError(f"{problem} It does not suit the new shapes. {REMEDY}")
-    records += (frozen if problem is None else again[0]).apply()
+    if problem is not None:
+        frozen, remaining = (frozen, problem) if smaller == larger else _infer(model, old, wanted, smaller)
+        if remaining is not None:
+            raise TransformError(f"{problem} It does not suit the new shapes. {REMEDY}")
+    records += frozen.apply()
     if opset_of(model.opset_imports) < 9:
         lift_integer_constants(model)
     for value, shape in wanted.items():

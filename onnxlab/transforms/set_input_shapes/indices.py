@@ -4,8 +4,8 @@ from functools import reduce
 
 import numpy as np
 
+from onnxlab.formats.arrays import Array
 from onnxlab.graph.walk import is_op
-from onnxlab.graph.weights import Array
 from onnxlab.transforms.set_input_shapes.operands import repeat
 from onnxlab.transforms.set_input_shapes.row_indices import number_samples
 from onnxlab.transforms.set_input_shapes.visit import Rule, SizeFix, Visit

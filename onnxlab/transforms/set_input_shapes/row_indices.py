@@ -8,8 +8,8 @@ from collections.abc import Iterator
 import numpy as np
 import onnx_ir as ir
 
+from onnxlab.formats.arrays import Array
 from onnxlab.graph.walk import is_op
-from onnxlab.graph.weights import Array
 from onnxlab.infer.folding import fold
 from onnxlab.transforms.set_input_shapes.visit import SizeFix, Visit
 

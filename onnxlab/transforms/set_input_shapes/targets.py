@@ -17,12 +17,7 @@ def _reshape(visit: Visit) -> SizeFix | None:
         return None
     was, given = found
     target = new_target(site, was, given, visit.old(0), visit.new(0), visit.old_sizes, is_open=visit.is_open)
-    if target == given:
-        return None
-    _assume(visit, 1, target)
-    return SizeFix(
-        f"{_FROZEN} Its shape is {target} now.", lambda: site.set_input(1, site.build.constant(target, np.int64))
-    )
+    return None if target == given else _retarget(visit, target)
 
 
 def _resize(visit: Visit) -> SizeFix | None:
@@ -51,17 +46,12 @@ def _resize(visit: Visit) -> SizeFix | None:
 
 def _expand(visit: Visit) -> SizeFix | None:
     """A size of 1 in its shape passes the input's on."""
-    site, old = visit.site, visit.old(0)
+    old = visit.old(0)
     if (found := _targets(visit, 1)) is None or found[0] != found[1]:
         return None
     given, changed = found[1], {axis - len(old): old[axis] for axis in visit.changed(0)}
     target = [1 if changed.get(i - len(given)) == size else size for i, size in enumerate(given)]
-    if target == given:
-        return None
-    _assume(visit, 1, target)
-    return SizeFix(
-        f"{_FROZEN} Its shape is {target} now.", lambda: site.set_input(1, site.build.constant(target, np.int64))
-    )
+    return None if target == given else _retarget(visit, target)
 
 
 def _squeeze(visit: Visit) -> None:
@@ -77,6 +67,14 @@ def _targets(visit: Visit, index: int) -> tuple[list[int], list[int]] | None:
     tensors = visit.site.fact(visit.site.input(index)).const_value, fact.const_value
     was, now = (visit.frozen(index) if tensor is None else tensor.numpy() for tensor in tensors)
     return None if was is None or now is None or not was.size else (was.tolist(), now.tolist())
+
+
+def _retarget(visit: Visit, target: list[int]) -> SizeFix:
+    site = visit.site
+    _assume(visit, 1, target)
+    return SizeFix(
+        f"{_FROZEN} Its shape is {target} now.", lambda: site.set_input(1, site.build.constant(target, np.int64))
+    )
 
 
 def _assume(visit: Visit, index: int, values: list[int]) -> None:

@@ -7,8 +7,8 @@ import numpy as np
 import onnx_ir as ir
 
 from onnxlab.errors import TransformError
+from onnxlab.formats.arrays import Array
 from onnxlab.graph.elements import Shape
-from onnxlab.graph.weights import Array
 from onnxlab.infer import facts
 from onnxlab.infer.analysis import Inputs
 from onnxlab.infer.facts import Fact
