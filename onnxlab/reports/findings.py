@@ -1,4 +1,4 @@
-"""What `compare` and the search find, as data. `messages.py` has the sentence for each kind."""
+"""What `compare` and the search find, as data. `messages/` has the sentence for each kind."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
