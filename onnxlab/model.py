@@ -35,7 +35,7 @@ from onnxlab.runtime.progress import Progress, reporting
 from onnxlab.runtime.run import Outputs, run
 from onnxlab.runtime.signatures import signature
 from onnxlab.runtime.stand_in import StandIn
-from onnxlab.transforms.cast import cast, float_type
+from onnxlab.transforms.cast import KeepIO, cast, float_type
 from onnxlab.transforms.cast_resize_io import cast_resize_io
 from onnxlab.transforms.changes import Change, Changes, differences
 from onnxlab.transforms.contract import Option
@@ -130,7 +130,8 @@ class Model:
         nodes: Nodes | None = None,
         *,
         keep: Nodes | None = None,
-        keep_io: Annotated[bool, Option(flag="--cast-io")] = True,
+        store: Nodes | None = None,
+        keep_io: Annotated[KeepIO, Option("flag", flag="--cast-io")] = True,
     ) -> "Model":
         """Make nodes compute in `float16`, `bfloat16`, `float32` or `float64`.
 
@@ -140,10 +141,13 @@ class Model:
             dtype: The float type to compute in.
             nodes: The nodes to cast. All by default.
             keep: Nodes that stay as they are.
-            keep_io: The model's inputs and outputs keep their types.
+            store: Nodes that compute as they did, and whose large weights are stored in the 16-bit type.
+            keep_io: The model's inputs and outputs keep their types. In Python, it also takes the names or globs of
+                those that do, and all others take the new type.
         """
         target, chosen, kept = float_type(dtype), self._names(nodes), self._names(keep) or ()
-        return self._transform(lambda copy: cast(copy, target, chosen, kept, keep_io=keep_io))
+        stored = self._names(store) or ()
+        return self._transform(lambda copy: cast(copy, target, chosen, kept, keep_io=keep_io, store=stored))
 
     def cast_resize_io(self) -> "Model":
         """Run every Resize in float32: its float inputs are cast to float32, and its output back."""

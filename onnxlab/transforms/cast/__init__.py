@@ -7,6 +7,7 @@ import numpy.typing as npt
 import onnx_ir as ir
 
 from onnxlab.errors import InputError, TransformError
+from onnxlab.formats import HALF_TYPES
 from onnxlab.graph.bulk import in_bulk
 from onnxlab.graph.elements import dtype_name
 from onnxlab.infer.dtypes import infer_types
@@ -16,25 +17,40 @@ from onnxlab.runtime.signatures import signature
 from onnxlab.transforms.cast.apply import apply_plan
 from onnxlab.transforms.cast.clamps import remove_clamps
 from onnxlab.transforms.cast.guards import remove_guards
+from onnxlab.transforms.cast.interface import KeepIO, resolve_interface
 from onnxlab.transforms.cast.kernels import missing_kernels
 from onnxlab.transforms.cast.plan import make_plan
 from onnxlab.transforms.cast.targets import resolve_targets
 from onnxlab.transforms.changes import Changes
 
-__all__ = ["cast", "float_type"]
+__all__ = ["KeepIO", "cast", "float_type"]
 
 
 @in_bulk()
 def cast(
-    model: ir.Model, dtype: ir.DataType, nodes: Collection[str] | None, keep: Collection[str], *, keep_io: bool
+    model: ir.Model,
+    dtype: ir.DataType,
+    nodes: Collection[str] | None,
+    keep: Collection[str],
+    *,
+    keep_io: KeepIO,
+    store: Collection[str] = (),
 ) -> Changes:
-    """Make `nodes` (all, if `None`), less `keep`, compute in `dtype`, wherever their schemas allow it."""
+    """Make `nodes` (all, if `None`), less `keep` and `store`, compute in `dtype`, wherever their schemas allow it.
+
+    The nodes in `store` read their weights from `dtype`, through a Cast.
+    """
+    if store and dtype not in HALF_TYPES:
+        raise InputError(f"`store` halves weights, which {dtype_name(dtype)} does not. Cast to float16 or bfloat16.")
+    interface = resolve_interface(model, keep_io)
     guards, clamped = remove_guards(model), remove_clamps(model)
-    targets = resolve_targets(model, nodes, keep)
+    targets = resolve_targets(model, nodes, keep, store)
     plan = make_plan(model, infer_types(model, signature), dtype, targets)
-    if plan.converted:
+    if plan.converted or plan.stored or interface.is_forced:
         _require_cast_operator(model, dtype)
-    records = [*plan.records(), *(c for c in apply_plan(model, plan, clamped, keep_io=keep_io) if c.node not in guards)]
+    planned, applied = list(plan.records()), apply_plan(model, plan, clamped, interface)
+    stored = {change.node for change in applied if change.kind == "stored"}
+    records = [*(c for c in planned if c.node not in stored), *(c for c in applied if c.node not in guards)]
     if dtype in (ir.DataType.BFLOAT16, ir.DataType.DOUBLE):
         records += missing_kernels(model, dict.fromkeys(g.node for g in plan.groups if g in plan.converted), dtype)
     return Changes(records)

@@ -16,21 +16,21 @@ from onnxlab.transforms.cast.clamps import add_clamps
 from onnxlab.transforms.cast.constants import VALUE_ATTRIBUTES, clamp_record, clamped, convert, out_of_range
 from onnxlab.transforms.cast.groups import is_bridge, takes_any_type
 from onnxlab.transforms.cast.guards import add_guards
+from onnxlab.transforms.cast.interface import Interface
 from onnxlab.transforms.cast.plan import Plan
 from onnxlab.transforms.changes import Change
 
 
-def apply_plan(model: ir.Model, plan: Plan, clamped_casts: list[ir.Node], *, keep_io: bool) -> list[Change]:
+def apply_plan(model: ir.Model, plan: Plan, clamped_casts: list[ir.Node], interface: Interface) -> list[Change]:
     """Returns records of what the plan could not foresee: clamped constants, and Casts that went.
 
     `clamped_casts` are those that an earlier cast had put a clamp before.
     """
     rewrite = _Rewrite(model, plan)
     rewrite.retype_nodes()
-    if not keep_io:
-        rewrite.retype_outputs()
+    rewrite.retype_outputs(interface)
     rewrite.skip_bridges()
-    rewrite.retype_sources(inputs=not keep_io)
+    rewrite.retype_sources(interface)
     rewrite.drop_redundant_bridges()
     supplied = rewrite.insert_casts()
     nodes = (*clamped_casts, *(group.node for group in plan.groups if group in plan.converted), *supplied)
@@ -94,14 +94,17 @@ class _Rewrite:
                 self._converted(tensor, dtype, name, node)
                 node.attributes[name] = ir.AttrFloat32(name, clamped(number, dtype))
 
-    def retype_outputs(self) -> None:
-        """An output of the model takes the new type if what computes it did."""
+    def retype_outputs(self, interface: Interface) -> None:
+        """A free output of the model takes the new type if it is forced to, or if what computes it did."""
         graph, plan = self._model.graph, self._plan
         for index, value in enumerate(graph.outputs):
+            if value.name not in interface.free:
+                continue
             use = Use(graph, index)
             source = self._origin(use) if use in self._wanted else value
             computed = source.producer() is not None and constant_of(source) is None
-            if self._wanted.get(use, plan.dtype) != plan.dtype and (self.dtypes[source] == plan.dtype or not computed):
+            follows = interface.is_forced or self.dtypes.get(source) == plan.dtype or not computed
+            if self._wanted.get(use, plan.dtype) != plan.dtype and follows:
                 self._wanted[use] = plan.dtype
                 self._changed.add(use)
 
@@ -137,8 +140,8 @@ class _Rewrite:
         del self._bridges[bridge]
         self.records.append(Change(name_of(bridge), True, "Removed: nothing needs this Cast any more.", "removed"))
 
-    def retype_sources(self, *, inputs: bool) -> None:
-        """A constant, or with `inputs` an input of the model, takes the new type if all its readers want it."""
+    def retype_sources(self, interface: Interface) -> None:
+        """A constant or a free input takes the new type if all its readers want it, or take it through a Cast."""
         plan, readers = self._plan, dict[ir.Value, list[Use]]()
         touched = {group.node for group in plan.converted}
         for use in self._wanted:
@@ -147,14 +150,22 @@ class _Rewrite:
             if self.dtypes.get(value, plan.dtype) == plan.dtype or not is_tensor(plan.types[value]):
                 continue
             tensor, producer, uses = constant_of(value), value.producer(), readers.get(value, [])
-            is_input = inputs and tensor is None and value.is_graph_input() and value.graph is self._model.graph
+            is_input = (
+                tensor is None
+                and producer is None
+                and value.graph is self._model.graph
+                and value.name in interface.free
+            )
             casts = [node for node in value.consumers() if is_op(node, "Cast", "CastLike") and node.inputs[0] is value]
             is_wanted = not self._changed.isdisjoint(uses) or not touched.isdisjoint(casts)
-            if not is_input and (tensor is None or not is_wanted or producer in plan.targets.kept):
+            stored = dict.fromkeys(use for use in uses if use in plan.stored)
+            if not (is_input or stored) and (tensor is None or not is_wanted or producer in plan.targets.kept):
                 continue
-            wanted = {self._wanted[use] for use in uses} | {self.dtypes.get(node.outputs[0]) for node in casts}
-            if wanted - {plan.dtype}:
+            wanted = {self._wanted[use] for use in uses if use not in stored}
+            wanted |= {self.dtypes.get(node.outputs[0], ir.DataType.UNDEFINED) for node in casts}
+            if wanted - {plan.dtype} and not (is_input and interface.is_forced):
                 continue
+            self.records += [self._stored_record(use) for use in stored]
             self._retype(value)
             if tensor is not None:
                 user = producer or next(iter(value.consumers()), None)
@@ -166,6 +177,12 @@ class _Rewrite:
                 else:
                     producer.attributes.clear()
                     producer.attributes["value"] = ir.AttrTensor("value", converted)
+
+    def _stored_record(self, use: Use) -> Change:
+        assert isinstance(use.owner, ir.Node)
+        old, new = dtype_name(self._wanted[use]), dtype_name(self._plan.dtype)
+        figures = {"tensor": name_of(use.value), "old": old, "new": new}
+        return Change(name_of(use.owner), True, f"Computes in {old}, with weights stored in {new}.", "stored", figures)
 
     def drop_redundant_bridges(self) -> None:
         for bridge in list(self._bridges):

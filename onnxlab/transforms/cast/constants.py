@@ -24,6 +24,8 @@ VALUE_ATTRIBUTES = {
 """The attributes whose numbers can appear in an operator's output."""
 
 _BLOCK = 2**15
+_FEWEST_STORED = 1024
+"""Values. A smaller weight saves little more than its Cast costs."""
 _WIDE = {*FLOATS, ir.DataType.INT32, ir.DataType.INT64, ir.DataType.UINT16, ir.DataType.UINT32, ir.DataType.UINT64}
 
 
@@ -51,6 +53,13 @@ def out_of_range(tensor: ir.TensorProtocol, dtype: ir.DataType) -> list[float]:
         tiny = values[(values != 0) & (np.abs(values) <= limits.smallest / 2)]
         found += [float(tiny[np.abs(tiny).argmax()])] if tiny.size else []
     return found
+
+
+def can_store(tensor: ir.TensorProtocol, dtype: ir.DataType) -> bool:
+    """Whether a weight is worth storing in `dtype`, and loses no more there than a rounding."""
+    if tensor.size < _FEWEST_STORED or tensor.dtype.bitwidth <= dtype.bitwidth or out_of_range(tensor, dtype):
+        return False
+    return not 0 < max(map(abs, _finite_range(tensor))) < float_format(dtype).smallest_normal
 
 
 def clamped(number: float, dtype: ir.DataType) -> float:

@@ -7,10 +7,11 @@ import onnx_ir as ir
 
 from onnxlab.formats import HALF_TYPES
 from onnxlab.graph.elements import dtype_name
-from onnxlab.graph.walk import is_op, name_of
+from onnxlab.graph.walk import constant_of, is_op, name_of
 from onnxlab.infer.dtypes import ValueTypes
 from onnxlab.infer.ties import Use
 from onnxlab.infer.type_text import is_tensor
+from onnxlab.transforms.cast.constants import can_store
 from onnxlab.transforms.cast.exact import exact_groups
 from onnxlab.transforms.cast.extremes import Extremes
 from onnxlab.transforms.cast.groups import Group, Obstacle, find_groups, takes_any_type
@@ -27,6 +28,8 @@ class Plan:
     targets: Targets
     groups: list[Group]
     converted: set[Group]
+    stored: set[Use]
+    """Uses that keep their type, and may read their weight from the new one."""
 
     def records(self) -> Iterator[Change]:
         by_node: dict[ir.Node, list[Group]] = {}
@@ -50,14 +53,26 @@ class Plan:
 
 def make_plan(model: ir.Model, types: ValueTypes, dtype: ir.DataType, targets: Targets) -> Plan:
     groups = find_groups(model, types, dtype, targets)
-    for group in exact_groups(model, groups, types, dtype):
+    exact = list(exact_groups(model, groups, types, dtype))
+    for group in exact:
         if not (dtype is ir.DataType.FLOAT and (group.dtype in HALF_TYPES or not group.writes)):
             group.obstacle = group.obstacle or _EXACT
     _hold_comparisons(model, groups, dtype)
     _hold_partners(groups)
     converted = {g for g in groups if g.node in targets.chosen and g.dtype != dtype and not g.obstacle}
     _hold_sequences(groups, converted, types)
-    return Plan(dtype, types, targets, groups, converted)
+    stored = set(_stored_uses(groups, targets, dtype)) - {use for group in exact for use in group.reads}
+    return Plan(dtype, types, targets, groups, converted, stored)
+
+
+def _stored_uses(groups: list[Group], targets: Targets, dtype: ir.DataType) -> Iterator[Use]:
+    for use in (use for group in groups if group.node in targets.stored for use in group.reads):
+        if (
+            isinstance(use.owner, ir.Node)
+            and (tensor := constant_of(use.value)) is not None
+            and can_store(tensor, dtype)
+        ):
+            yield use
 
 
 def _hold_comparisons(model: ir.Model, groups: list[Group], dtype: ir.DataType) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from enum import IntEnum
 
 import onnx_ir as ir
 
@@ -16,23 +17,37 @@ from onnxlab.runtime.signatures import signature
 class Targets:
     chosen: set[ir.Node] = field(default_factory=set)
     kept: set[ir.Node] = field(default_factory=set)
+    stored: set[ir.Node] = field(default_factory=set)
+    """The kept nodes whose weights take the new type."""
     callers: dict[ir.Function, list[ir.Node]] = field(default_factory=dict)
 
 
-def resolve_targets(model: ir.Model, nodes: Collection[str] | None, keep: Collection[str]) -> Targets:
-    """Naming a Loop or a call names its body too, and `keep` wins.
+class _Role(IntEnum):
+    """Of two that apply to a node, the later wins."""
+
+    NONE = 0
+    CHOSEN = 1
+    KEPT = 2
+    STORED = 3
+
+
+def resolve_targets(
+    model: ir.Model, nodes: Collection[str] | None, keep: Collection[str], store: Collection[str]
+) -> Targets:
+    """Naming a Loop or a call names its body too. `keep` wins over `nodes`, and `store` over both.
 
     Calls that differ in their types, or in whether they are cast, each get a copy of the function.
     """
-    resolver = _Resolver(model, nodes or (), keep)
+    named = ((_Role.CHOSEN, nodes or ()), (_Role.KEPT, keep), (_Role.STORED, store))
+    resolver = _Resolver(model, {name: role for role, names in named for name in names})
     types = resolver.inference.main_graph() if model.functions else {}
-    resolver.visit(model.graph, nodes is None, False, types, {})
+    resolver.visit(model.graph, _Role.CHOSEN if nodes is None else _Role.NONE, types, {})
     return resolver.targets
 
 
 class _Resolver:
-    def __init__(self, model: ir.Model, nodes: Collection[str], keep: Collection[str]) -> None:
-        self._model, self._nodes, self._keep = model, set(nodes), set(keep)
+    def __init__(self, model: ir.Model, roles: dict[str, _Role]) -> None:
+        self._model, self._roles = model, roles
         self.targets, self.inference = Targets(), Inference(model, signature)
         self._pristine = {identifier: function.clone() for identifier, function in model.functions.items()}
         self._instances: dict[object, ir.Function] = {}
@@ -41,25 +56,27 @@ class _Resolver:
         self._fresh = Namer.of(model) if model.functions else Namer(())
         self._fresh_function = Namer(function.name for function in model.functions.values())
 
-    def visit(self, graph: ir.Graph, chosen: bool, kept: bool, types: ValueTypes, given: dict[str, ir.Attr]) -> None:
+    def visit(self, graph: ir.Graph, outer: _Role, types: ValueTypes, given: dict[str, ir.Attr]) -> None:
         for node in graph:
             name = self._first_names.get(node) or name_of(node)
-            is_chosen, is_kept = chosen or name in self._nodes, kept or name in self._keep
-            if is_kept:
+            role = max(outer, self._roles.get(name, outer))
+            if role is _Role.STORED:
+                self.targets.stored.add(node)
+            if role >= _Role.KEPT:
                 self.targets.kept.add(node)
-            elif is_chosen:
+            elif role is _Role.CHOSEN:
                 self.targets.chosen.add(node)
             for _, body in bodies(node):
-                self.visit(body, is_chosen, is_kept, types, given)
+                self.visit(body, role, types, given)
             if node.op_identifier() in self._pristine:
-                self._call(node, is_chosen and not is_kept, is_kept, types, call_attributes(node, given))
+                self._call(node, role, types, call_attributes(node, given))
 
-    def _call(self, node: ir.Node, chosen: bool, kept: bool, types: ValueTypes, given: dict[str, ir.Attr]) -> None:
+    def _call(self, node: ir.Node, role: _Role, types: ValueTypes, given: dict[str, ir.Attr]) -> None:
         identifier = node.op_identifier()
         if identifier in self._active:
             raise TransformError(f"Function {node.op_type!r} calls itself at {node.name!r}, which ONNX forbids.")
         function = self._model.functions[identifier]
-        key = (identifier, chosen, kept, tuple(self.inference.body(function, node, types, given).items()))
+        key = (identifier, role, tuple(self.inference.body(function, node, types, given).items()))
         if is_new := key not in self._instances:
             self._instances[key] = self._copy(identifier) if function in self.targets.callers else function
         function = self._instances[key]
@@ -68,7 +85,7 @@ class _Resolver:
         if is_new:
             self._active.append(identifier)
             inner = self.inference.body(function, node, types, given)
-            self.visit(function.graph, chosen, kept, inner, {**function.attributes, **given})
+            self.visit(function.graph, role, inner, {**function.attributes, **given})
             self._active.pop()
 
     def _copy(self, identifier: ir.OperatorIdentifier) -> ir.Function:
