@@ -39,6 +39,7 @@ nav:
       - profiling.md
       - precision.md
       - autocast.md
+      - language-models.md
       - cli.md
   - Reference:
       - api.md

@@ -1,20 +1,23 @@
 """Compare two versions of a model."""
 
+from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 from contextlib import ExitStack, suppress
 
 import onnx_ir as ir
 
 from onnxlab.accuracy.diagnose import Diagnosis, diagnose
+from onnxlab.accuracy.evaluation import Aggregate
 from onnxlab.accuracy.evaluator import Metric, OutputEvaluator
 from onnxlab.accuracy.model_pair import ModelPair
 from onnxlab.accuracy.notes import limit_notes
 from onnxlab.accuracy.report import Report
 from onnxlab.accuracy.samples import Inputs
 from onnxlab.accuracy.shares import scope_shares
+from onnxlab.accuracy.steps import Stepping
 from onnxlab.accuracy.subgraph_faults import diagnose_subgraphs
 from onnxlab.accuracy.table import risks, table
-from onnxlab.errors import InputError, RunError
+from onnxlab.errors import RunError
 from onnxlab.model import Source, load
 from onnxlab.reports.findings import Finding
 from onnxlab.runtime.devices import DeviceSpec, find_device
@@ -35,6 +38,10 @@ def compare(
     reference_device: DeviceSpec = "cpu",
     tolerance: float = 1e-2,
     metric: Metric | None = None,
+    outputs: str | Iterable[str] | None = None,
+    aggregate: Aggregate = "max",
+    steps: int | None = None,
+    state: Mapping[str, str] | None = None,
     executor: Executor | None = None,
     optimize: bool = True,
     reference_optimize: bool = True,
@@ -50,36 +57,48 @@ def compare(
         reference_device: Where the reference runs.
         tolerance: The largest error that is `ok`.
         metric: Replaces the relative error: `metric(reference_outputs, candidate_outputs)`, lower is better.
+        outputs: Names or globs of the outputs that count. All by default.
+        aggregate: How the errors of the samples combine: `max`, `mean`, or a quantile such as 0.95.
+        steps: Run so many steps, in which each model reads back its own cache or state.
+        state: For `steps`, the output that has each state input's next value, where names and shapes do not tell.
         executor: Runs the samples on its workers. The worst one is then examined here.
         optimize: Whether ONNX Runtime's optimizer may rewrite the candidate.
         reference_optimize: The same for the reference. With `False`, one model twice shows what the optimizer does.
         progress: `False` for no bar, or a function that takes the fraction done and a text.
     """
-    if executor is not None and not isinstance(executor, Executor):
-        raise InputError(
-            f"`executor` is a {type(executor).__name__}, and must be a concurrent.futures.Executor. "
-            "For Dask, pass client.get_executor()."
-        )
     reference, candidate = load(reference), load(candidate)
     target, model = find_device(device), drawing_like(reference._ir, candidate._ir)
     with reporting(progress) as report, ExitStack() as stack:
         report(0.0, "Loading both models")
         evaluator = OutputEvaluator(
-            reference._ir, inputs, find_device(reference_device), tolerance, metric, optimizer=reference_optimize
+            reference._ir,
+            inputs,
+            find_device(reference_device),
+            tolerance,
+            metric,
+            outputs=outputs,
+            aggregate=aggregate,
+            stepping=Stepping.of(reference._ir, steps, state),
+            executor=executor,
+            optimizer=reference_optimize,
         )
         stack.enter_context(evaluator.loop_limit.applied())
         program = Program(model, target, comparable=True, optimizer=optimize)
-        evaluation = evaluator.evaluate(model, program, stage(report, 0.05, 0.15, "Running both models"), executor)
-        limits = list(limit_notes(evaluator, evaluation.sample, model, program))
+        evaluation = evaluator.evaluate(model, program, stage(report, 0.05, 0.15, "Running both models"))
+        evaluator.require_numbers(evaluation)
+        worst = evaluation.worst
+        assert worst is not None
+        limits = list(limit_notes(evaluator, worst.sample, model, program))
         evaluator.release()
-        samples, evaluator = evaluator.samples, evaluator.only(evaluation.sample)
-        models, diagnosis = _examine(evaluator, model, program, evaluation.error, report)
-        notes = [evaluation.symptom, *diagnosis.notes, *limits, _matched(models)]
+        samples, (evaluator, error) = evaluator.samples, evaluator.focused(worst)
+        error = min(error, evaluation.error) if evaluation.error <= evaluator.tolerance else error
+        models, diagnosis = _examine(evaluator, model, program, error, report)
+        notes = [worst.symptom, *evaluation.notes(), *diagnosis.notes, *limits, _matched(models)]
         if len(samples) > 1:
-            file = samples.file_of(evaluation.sample)
-            notes.append(Finding("worst_sample", total=len(samples), index=evaluation.sample, file=file))
+            file = samples.file_of(worst.sample)
+            notes.append(Finding("worst_sample", total=len(samples), index=worst.sample, file=file))
         shares = None
-        if min(evaluation.error, diagnosis.stepwise) > evaluator.tolerance and not diagnosis.culprits:
+        if min(error, diagnosis.stepwise) > evaluator.tolerance and not diagnosis.culprits:
             shares = scope_shares(models, stage(report, 0.95, 1, "Measuring each scope's share"))
     return Report(
         error=evaluation.error,
@@ -88,7 +107,10 @@ def compare(
         tensors=table(diagnosis.rows),
         note_data=tuple(filter(None, notes)),
         risks=risks(models, diagnosis.rows, [culprit.node for culprit in diagnosis.culprits]),
-        sample=evaluation.sample,
+        sample=worst.sample,
+        worst_output=max(worst.outputs, key=worst.outputs.__getitem__),
+        errors=evaluation.table(by_step=steps is not None),
+        tokens=evaluation.token_table(),
         _candidate=candidate,
         _made=diagnosis.shown,
         _routes=diagnosis.routes,

@@ -2,48 +2,44 @@
 
 import copy
 import math
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import closing
-from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import onnx_ir as ir
 
-from onnxlab.accuracy.executors import Outcome, Side, attempt, outcomes
+from onnxlab.accuracy.divergence import kl_divergence
+from onnxlab.accuracy.evaluation import Aggregate, Evaluation, Token, Worst, check_aggregate
+from onnxlab.accuracy.executors import Side, attempt, runs_on
+from onnxlab.accuracy.output_parts import with_labels, worst_part
 from onnxlab.accuracy.samples import Inputs, Samples
+from onnxlab.accuracy.steps import Episode, Run, Stepping
 from onnxlab.accuracy.tensor_error import relative_error
 from onnxlab.errors import InputError, RunError
-from onnxlab.formats.arrays import Array, is_float
-from onnxlab.graph.walk import fed_inputs, is_op, name_of
+from onnxlab.formats.arrays import is_float
+from onnxlab.graph.patterns import matching_names
+from onnxlab.graph.walk import fed_inputs, name_of
 from onnxlab.reports.findings import Finding
+from onnxlab.runtime.decoding import last_logits
 from onnxlab.runtime.devices import Device
 from onnxlab.runtime.failures import OutOfMemoryError
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.session import Session, Values, size_of
+from onnxlab.runtime.state import state_pairs
 from onnxlab.runtime.stopping import LoopLimit
 
 Metric = Callable[[Mapping[str, Any], Mapping[str, Any]], float]
 """Takes the reference's outputs and the candidate's, by name. Lower is better."""
 
-_REMEMBERED_BYTES = 2**27
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """The worst error over the samples."""
-
-    error: float
-    sample: int
-    """The position of the worst sample."""
-    symptom: Finding | None
-    """What is wrong with its outputs, if a number cannot say it."""
+_REMEMBERED_BYTES = 2**23
+_ARRAY_BYTES = 2**12  # A small array keeps alive the message that it came in.
 
 
 class OutputEvaluator:
-    """Holds the reference, the samples and the metric, for any number of candidates."""
+    """Holds the reference, the samples and what counts as error, for any number of candidates."""
 
     def __init__(
         self,
@@ -53,32 +49,46 @@ class OutputEvaluator:
         tolerance: float,
         metric: Metric | None,
         *,
+        outputs: str | Iterable[str] | None = None,
+        aggregate: Aggregate = "max",
+        stepping: Stepping | None = None,
+        executor: Executor | None = None,
         optimizer: bool = True,
         deadline: float = math.inf,
     ) -> None:
-        if isinstance(tolerance, bool) or not isinstance(tolerance, int | float | np.floating) or math.isnan(tolerance):
-            raise InputError(f"`tolerance` is {tolerance!r}, and must be a number such as 1e-2.")
-        if metric is not None and not callable(metric):
-            raise InputError("`metric` must be a function of both models' outputs, such as ol.metrics.cosine.")
-        self.model, self.tolerance, self._metric = model, float(tolerance), metric
-        self.outputs = list(dict.fromkeys(map(name_of, model.graph.outputs)))
-        if not self.outputs:
+        _check_options(tolerance, metric, executor)
+        check_aggregate(aggregate)
+        self.model, self.tolerance, self._metric, self.aggregate = model, float(tolerance), metric, aggregate
+        self.stepping, self._executor = stepping or Stepping(), executor
+        names = list(dict.fromkeys(map(name_of, model.graph.outputs)))
+        if not names:
             raise InputError("The reference has no outputs, so there is nothing to compare.")
-        self.program = Program(model, device, comparable=True, optimizer=optimizer)
-        self._values = {name_of(value): value for value in model.graph.outputs}
-        pieces = [name_of(piece) for value in model.graph.outputs for piece in _pieces(value)]
-        self.wanted = list(dict.fromkeys([*self.outputs, *pieces]))
-        """The outputs, and the tensors that they are put together from."""
+        self.outputs = names if outputs is None else matching_names(outputs, names, "`outputs`", "output")
+        """Those that count."""
+        if not self.outputs:
+            raise InputError("`outputs` is empty, so there is nothing to compare. Leave it out to count all outputs.")
+        self._labelled, self._labels = with_labels(model, self.outputs if metric is None else ())
+        self.program = Program(self._labelled, device, comparable=True, optimizer=optimizer)
         self.loop_limit = LoopLimit(deadline)
         """Apply it to all runs of a candidate."""
-        self.samples = Samples(model, inputs, self._run)
+        self.samples = Samples(model, inputs, self.run, self.stepping.state)
         self._remembered: dict[int, Values] = {}
+        self._room = _REMEMBERED_BYTES
+
+    @property
+    def wanted(self) -> list[str]:
+        """The tensors of the reference that `error` reads."""
+        return [*self.outputs, *(self._labels[name] for name in self.outputs if name in self._labels)]
 
     @cached_property
     def _session(self) -> Session:
-        return self.program.session(self.wanted)
+        return self.program.session(self._with_state(self.wanted))
 
-    def _run(self, feeds: Values) -> Values:
+    def _with_state(self, outputs: Iterable[str]) -> list[str]:
+        return list(dict.fromkeys([*outputs, *self.stepping.outputs]))
+
+    def run(self, feeds: Values) -> Values:
+        """The reference."""
         session = self._session
         with self.loop_limit.measuring():
             return session.run(feeds)
@@ -87,19 +97,31 @@ class OutputEvaluator:
         """Free the reference's session, which holds a copy of the weights, until it is needed again."""
         self.__dict__.pop("_session", None)
 
-    def only(self, index: int) -> "OutputEvaluator":
-        """An evaluator of one sample, which holds no session and no outputs."""
+    def only(self, index: int, feeds: Values | None = None) -> "OutputEvaluator":
+        """An evaluator of one run, on that sample or on the `feeds` of one of its steps. It holds no session."""
         result = copy.copy(self)
         result.release()
-        result.samples, result._remembered = self.samples.only(index), {}
+        result.samples, result._remembered, result._room = self.samples.only(index, feeds), {}, 1
+        result.stepping, result._executor = Stepping(), None
         return result
 
+    def focused(self, worst: Worst) -> tuple["OutputEvaluator", float]:
+        """An evaluator of the worst run, and its error. A cache counts only if the other outputs are all right."""
+        result, state = (
+            self.only(worst.sample, worst.feeds),
+            {*(state_pairs(self.model) | {**self.stepping.state}).values()},
+        )
+        read = {name: error for name, error in worst.outputs.items() if name not in state}
+        if self._metric is not None or max(read.values(), default=0) <= self.tolerance:
+            return result, worst.error
+        result.outputs = list(read)
+        return result, max(read.values())
+
     def expected(self, index: int) -> Values:
-        if index in self._remembered:
-            return self._remembered[index]
-        values = self._run(self.samples[index])
-        if len(self.samples) == 1 or size_of(values) * len(self.samples) < _REMEMBERED_BYTES:
-            self._remembered[index] = values
+        if (values := self._remembered.get(index)) is None:
+            values = self.run(self.samples[index])
+            if self._room > 0:
+                self._remembered[index], self._room = values, self._room - size_of(values) - _ARRAY_BYTES * len(values)
         return values
 
     def evaluate(
@@ -107,37 +129,75 @@ class OutputEvaluator:
         model: ir.Model,
         program: Program,
         step: Callable[[float], None] = lambda _: None,
-        executor: Executor | None = None,
+        groups: Sequence[Sequence[int]] | None = None,
     ) -> Evaluation:
-        """The worst error of `model` over the samples, from runs with the optimizer on, as in production."""
+        """With the optimizer on, as in production. A stream does not run on from one group of samples to the next."""
         self.check_interface(model)
-        if executor is None or len(self.samples) == 1:
-            runs = self._outcomes(model, program)
-        else:
-            sides = Side(self.model, self.program, self.wanted), Side(model, program, self.outputs)
-            runs = outcomes(executor, *sides, self.samples)
-        worst = None
-        with closing(runs):
-            for done, (index, (expected, found)) in enumerate(runs, 1):
-                if not isinstance(found, RunError):
-                    evaluation = Evaluation(self.error(expected, found), index, self._symptom(expected, found))
-                elif self.is_finding(found, program):  # A size that became NaN, say. That is no reason to stop.
-                    evaluation = Evaluation(math.inf, index, Finding("run_fails", failure=str(found)))
-                else:
-                    raise found
-                worst = max(worst or evaluation, evaluation, key=lambda each: (each.error, -each.sample))
-                step(done / len(self.samples))
-        assert worst is not None
-        return worst
+        episodes = [each for group in groups or [range(self.samples.n_given)] for each in self.stepping.episodes(group)]
+        total = sum(self.stepping.steps if self.stepping.tokens else len(episode) for episode in episodes)
+        metric = getattr(self._metric, "func", self._metric)
+        result = Evaluation(self.aggregate, [getattr(metric, "__name__", "metric")] if metric else self.outputs)
+        with closing(self._runs(Side(model, program, self._with_state(self.outputs)), episodes)) as runs:
+            for done, run in enumerate(runs, 1):
+                # A size that became NaN, say, is no reason to stop.
+                if isinstance(run.found, RunError) and not self.is_finding(run.found, program):
+                    raise run.found
+                self._add(result, run)
+                step(done / total)
+        return result
 
-    def _outcomes(self, model: ir.Model, program: Program) -> Generator[tuple[int, Outcome], None, None]:
-        expected = self.expected(0)
-        if len(self.samples) == 1:  # Only one model's weights need be loaded at a time.
+    def require_numbers(self, result: Evaluation) -> None:
+        """Where nothing was compared, no error is seen, and that must not pass for a small one."""
+        void = [name for name in self.outputs if name in result.void - result.compared]
+        if result.worst is None or (void and result.error <= self.tolerance):
+            what = f"output {void[0]!r} is NaN" if void else "outputs are empty, or inf"
+            way = "Pass real inputs" if self.samples.generated else "Check the inputs"
+            raise InputError(
+                f"The reference's own {what} throughout, on every sample, so nothing can be compared there. "
+                f"{way}, or choose the `outputs` that count."
+            )
+
+    def _runs(self, candidate: Side, episodes: Sequence[Episode]) -> Generator[Run, None, None]:
+        if self._executor is not None and len(episodes) > 1:
+            reference = Side(self._labelled, self.program, self._with_state(self.wanted))
+            yield from runs_on(self._executor, reference, candidate, self.stepping, self.samples, episodes)
+            return
+        if len(self.samples) == self.stepping.steps == 1:  # Only one model's weights need be loaded at a time.
+            self.expected(0)
             self.release()
-        session = program.session(self.outputs)
-        for index in range(len(self.samples)):
-            expected = self.expected(index) if index else expected
-            yield index, (expected, attempt(model, session, self.samples[index]))
+        run = partial(attempt, candidate.model, candidate.program.session(candidate.outputs))
+        for episode in episodes:
+            if self.stepping.steps == 1:
+                yield Run(episode[0], 0, feeds := self.samples[episode[0]], self.expected(episode[0]), run(feeds))
+            else:
+                yield from self.stepping.runs(((index, self.samples[index]) for index in episode), self.run, run)
+
+    def _add(self, result: Evaluation, run: Run) -> None:
+        expected, found = run.expected, run.found
+        if isinstance(found, RunError):
+            errors, row = dict.fromkeys(self.outputs, math.inf), [math.inf] * len(result.columns)
+        else:
+            errors = {name: self.output_error(name, expected, found[name]) for name in self.outputs}
+            compared = {name for name in self.outputs if has_numbers(expected[name])}
+            result.compared |= compared
+            result.void.update(name for name in self.outputs if name not in compared and _is_all_nan(expected[name]))
+            if not compared and not any(errors.values()):
+                result.skipped.add(run.sample)
+                return
+            row = list(errors.values()) if self._metric is None else [self.error(expected, found)]
+            result.tokens += self._tokens(run, found) if self.stepping.tokens else ()
+        result.rows[run.sample, run.step] = row
+        worst = result.worst
+        if worst is None or (max(row), -run.sample, -run.step) > (worst.error, -worst.sample, -worst.step):
+            result.worst = Worst(max(row), run.sample, run.step, run.feeds, errors, self._symptom(expected, found))
+
+    def _tokens(self, run: Run, found: Values) -> list[Token]:
+        tokens, logits = self.stepping.tokens, self.stepping.logits
+        if run.expected[logits].shape != found[logits].shape:
+            return []
+        a, b = (last_logits(run.feeds, tokens, side[logits]) for side in (run.expected, found))
+        rows = zip(a.argmax(-1).tolist(), b.argmax(-1).tolist(), kl_divergence(a, b).tolist(), strict=True)
+        return [Token(run.sample, run.step, *row) for row in rows]
 
     def is_finding(self, failure: RunError, program: Program) -> bool:
         """If the memory was enough for the reference, a size has gone wrong. Another device may just have less."""
@@ -156,14 +216,15 @@ class OutputEvaluator:
         return math.inf if math.isnan(error.item()) else float(error.item())
 
     def output_error(self, name: str, expected: Values, found: Any) -> float:
-        """Part by part where the output is a Concat, or a detector's boxes would hide its dead scores."""
-        whole = expected[name]
-        if not (isinstance(whole, np.ndarray) and isinstance(found, np.ndarray) and whole.shape == found.shape):
+        """Part by part, where the reference puts the output together from several tensors."""
+        whole, labels = expected[name], expected.get(self._labels.get(name, ""))
+        if labels is None or not isinstance(found, np.ndarray) or not whole.shape == found.shape == labels.shape:
             return relative_error(whole, found)
-        parts = (_parts(self._values[name], array, expected) for array in (whole, found))
-        return max(map(relative_error, *parts))
+        return worst_part(whole, found, labels)
 
-    def _symptom(self, expected: Values, found: Values) -> Finding | None:
+    def _symptom(self, expected: Values, found: Values | RunError) -> Finding | None:
+        if isinstance(found, RunError):
+            return Finding("run_fails", failure=str(found))
         for name in self.outputs:
             a, b = expected[name], found[name]
             if not isinstance(a, np.ndarray) or not isinstance(b, np.ndarray):
@@ -181,34 +242,33 @@ class OutputEvaluator:
             raise InputError(
                 f"The models have different input names: {sorted(ours)} and {sorted(theirs)}. Rename them to match."
             )
-        if missing := [name for name in self.outputs if name not in set(map(name_of, model.graph.outputs))]:
-            raise InputError(f"The candidate lacks the reference's output {missing[0]!r}, so it cannot be compared.")
+        given = set(map(name_of, model.graph.outputs))
+        if missing := [name for name in self._with_state(self.outputs) if name not in given]:
+            raise InputError(
+                f"The candidate lacks the reference's output {missing[0]!r}. Name those of both in `outputs`."
+            )
 
 
-def _assembler(value: ir.Value) -> ir.Node | None:
-    node = value.producer()
-    return node if node is not None and is_op(node, "Concat", "Transpose", "Cast", "Identity") else None
+def _check_options(tolerance: float, metric: Metric | None, executor: Executor | None) -> None:
+    if isinstance(tolerance, bool) or not isinstance(tolerance, int | float | np.floating) or math.isnan(tolerance):
+        raise InputError(f"`tolerance` is {tolerance!r}, and must be a number such as 1e-2.")
+    if metric is not None and not callable(metric):
+        raise InputError("`metric` must be a function of both models' outputs, such as ol.metrics.cosine.")
+    if executor is not None and not isinstance(executor, Executor):
+        raise InputError(
+            f"`executor` is a {type(executor).__name__}, and must be a concurrent.futures.Executor. "
+            "For Dask, pass client.get_executor()."
+        )
 
 
-def _pieces(value: ir.Value) -> Iterator[ir.Value]:
-    if (node := _assembler(value)) is not None:
-        for source in filter(None, node.inputs):
-            if node.op_type == "Concat":
-                yield source
-            yield from _pieces(source)
+def has_numbers(value: Any) -> bool:
+    """Whether an output has a value that is neither NaN nor inf."""
+    if isinstance(value, np.ndarray):
+        return bool(np.isfinite(value).any() if is_float(value) else value.size)
+    if isinstance(value, Mapping):
+        return has_numbers(np.array(list(value.values())))
+    return isinstance(value, list) and any(map(has_numbers, value))
 
 
-def _parts(value: ir.Value, array: Array, expected: Values) -> list[Array]:
-    """Split `array`, the contents of `value`, into the tensors that were concatenated."""
-    if (node := _assembler(value)) is None:
-        return [array]
-    sources = list(filter(None, node.inputs))
-    if node.op_type == "Transpose":
-        order = node.attributes.get_ints("perm")
-        array = array.transpose(None if order is None else np.argsort(order))
-    if node.op_type != "Concat":
-        return _parts(sources[0], array, expected)
-    axis = node.attributes.get_int("axis", 1)
-    ends = np.cumsum([expected[name_of(source)].shape[axis] for source in sources])
-    pairs = zip(sources, np.split(array, ends[:-1], axis), strict=True)
-    return [part for source, piece in pairs for part in _parts(source, piece, expected)]
+def _is_all_nan(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and is_float(value) and bool(value.size and np.isnan(value).all())

@@ -11,11 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from onnxlab.accuracy.divergence import kl_divergence
 from onnxlab.accuracy.tensor_error import relative_error
 from onnxlab.errors import InputError, suggestion
 from onnxlab.formats.arrays import Array, is_float
+from onnxlab.runtime.state import is_state_name
 
-__all__ = ["cosine", "spectrum", "top1"]
+__all__ = ["cosine", "kl", "spectrum", "top1"]
 
 _Outputs = Mapping[str, Any]
 _Names = str | Iterable[str] | None
@@ -37,17 +39,38 @@ def cosine(reference: _Outputs, candidate: _Outputs, *, outputs: _Names = None, 
 
 
 def top1(reference: _Outputs, candidate: _Outputs, *, outputs: _Names = None, axis: int = -1) -> float:
-    """The fraction of rows whose largest entry along `axis` is another one."""
+    """The fraction of rows whose largest entry along `axis` is another one. Caches and states are left out."""
 
     def distance(a: Array, b: Array) -> float:
-        if a.shape[axis] < 2:
-            raise InputError(
-                f"top1 needs several classes along axis {axis}, and an output has shape {list(a.shape)}. "
-                "Choose with functools.partial(ol.metrics.top1, outputs=..., axis=...)."
-            )
+        _require_classes("top1", a, axis)
         return float(np.mean(a.argmax(axis) != b.argmax(axis)))
 
-    return _worst(distance, reference, candidate, outputs, axis)
+    return _worst(distance, reference, candidate, _logits(reference, outputs), axis)
+
+
+def kl(reference: _Outputs, candidate: _Outputs, *, outputs: _Names = None, axis: int = -1) -> float:
+    """The Kullback-Leibler divergence in nats, as a mean over the rows of logits. Caches and states are left out."""
+
+    def distance(a: Array, b: Array) -> float:
+        _require_classes("kl", a, axis)
+        rows = np.isfinite(a).any(axis) & ~np.isnan(a).any(axis)
+        return float(kl_divergence(a, b, axis)[rows].mean()) if rows.any() else 0.0
+
+    return _worst(distance, reference, candidate, _logits(reference, outputs), axis)
+
+
+def _logits(reference: _Outputs, outputs: _Names) -> _Names:
+    if outputs is not None:
+        return outputs
+    return [name for name in _chosen(reference, None) if not is_state_name(name)] or None
+
+
+def _require_classes(metric: str, logits: Array, axis: int) -> None:
+    if logits.shape[axis] < 2:
+        raise InputError(
+            f"{metric} needs several classes along axis {axis}, and an output has shape {list(logits.shape)}. "
+            f"Choose with functools.partial(ol.metrics.{metric}, outputs=..., axis=...)."
+        )
 
 
 def spectrum(reference: _Outputs, candidate: _Outputs, *, outputs: _Names = None) -> float:

@@ -49,6 +49,12 @@ class Report:
     """The tensors that are close to overflowing, the closest first."""
     sample: int
     """The position of the worst sample, which all other members describe."""
+    worst_output: str
+    """The output with the largest relative error on that sample."""
+    errors: "pd.DataFrame"
+    """A row for each sample, or each sample and step; and a column for each output, or one for the metric."""
+    tokens: "pd.DataFrame"
+    """For a language model with `steps`, the token that each model chooses at each step, and their KL divergence."""
     _candidate: Model
     _made: Mapping[str, float | None]
     """By node, with `None` for a large error that does no harm."""

@@ -3,7 +3,7 @@
 import copy
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -27,8 +27,12 @@ _NAMED = (Mapping, str, os.PathLike)
 class Samples:
     """A sequence of prepared samples. Those of a generator are written to a temporary folder."""
 
-    def __init__(self, model: ir.Model, inputs: Inputs | None, run: Callable[[Values], object]) -> None:
-        self._model, self.generated = model, inputs is None
+    def __init__(
+        self, model: ir.Model, inputs: Inputs | None, run: Callable[[Values], object], state: Collection[str] = ()
+    ) -> None:
+        """A sample may lack the inputs of `state`, which then start from zeros."""
+        self._model, self.generated, self._state = model, inputs is None, state
+        self._derived: list[Callable[[], Values]] = []
         self._items: Sequence[Any]
         if inputs is None:
             self._items = [generate(model, run)]
@@ -64,26 +68,38 @@ class Samples:
 
     def _prepared(self, sample: Any, index: int) -> Values:
         try:
-            return prepare(self._model, sample)
+            return prepare(self._model, sample, self._state)
         except InputError as error:
             file = f" ({Path(sample).name})" if isinstance(sample, str | os.PathLike) else ""
             raise InputError(f"Sample {index}{file}: {error}" if index or file else str(error)) from error
 
-    def only(self, index: int) -> "Samples":
+    def only(self, index: int, feeds: Values | None = None) -> "Samples":
         """A copy of one sample, which later changes to the caller's arrays and files do not reach."""
-        result = Samples(self._model, copy.deepcopy(self[index]), lambda _: None)
+        result = Samples(self._model, copy.deepcopy(self[index] if feeds is None else feeds), lambda _: None)
         result.generated = self.generated
         return result
 
     def file_of(self, index: int) -> str:
         """The name of the file that the caller gave for a sample, if any."""
-        item = self._items[index]
+        item = self._items[index] if index < self.n_given else None
         return Path(item).name if isinstance(item, str | os.PathLike) else ""
 
-    def __len__(self) -> int:
+    @property
+    def n_given(self) -> int:
+        """The caller's samples, or the generated one, come before those that were added."""
         return len(self._items)
 
+    def add(self, make: Callable[[], Values]) -> int:
+        """Add a sample that is made again whenever it is read. Gives its position."""
+        self._derived.append(make)
+        return len(self) - 1
+
+    def __len__(self) -> int:
+        return len(self._items) + len(self._derived)
+
     def __getitem__(self, index: int) -> Values:
+        if index >= self.n_given:
+            return self._derived[index - self.n_given]()
         item = self._items[index]
         return self._prepared(item.read() if isinstance(item, _Spooled) else item, index)
 

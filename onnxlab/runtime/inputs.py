@@ -1,7 +1,7 @@
 """Turn what people have into the arrays that a model takes, or say what it wants."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy.typing as npt
@@ -12,8 +12,10 @@ from onnxlab.graph.atomic import user_path
 from onnxlab.graph.elements import dtype_name, plain_shape, shape_text
 from onnxlab.graph.walk import fed_inputs, name_of
 from onnxlab.runtime.arrays import as_dtype, to_array
+from onnxlab.runtime.decoding import prompt_inputs
 from onnxlab.runtime.sample_files import read_sample
 from onnxlab.runtime.session import Values
+from onnxlab.runtime.state import initial_state
 from onnxlab.runtime.tokens import from_tokenizer
 
 Sample = Mapping[str, Any] | str | os.PathLike[str] | npt.ArrayLike
@@ -25,8 +27,8 @@ def describe_inputs(model: ir.Model) -> str:
     return f"The model takes {', '.join(parts) or 'no inputs'}."
 
 
-def prepare(model: ir.Model, sample: Sample) -> Values:
-    """`sample` as arrays of the model's own dtypes."""
+def prepare(model: ir.Model, sample: Sample, state: Collection[str] = ()) -> Values:
+    """`sample` as arrays of the model's own dtypes. Those inputs of `state` that it lacks are zeros."""
     wanted = {name_of(value): value for value in fed_inputs(model.graph)}
     if isinstance(sample, str | os.PathLike):
         sample = read_sample(user_path(sample), list(wanted.values()))
@@ -45,17 +47,25 @@ def prepare(model: ir.Model, sample: Sample) -> Values:
             raise InputError(
                 f"The model has no input {name!r}.{suggestion(str(name), missing)} {describe_inputs(model)}"
             )
-    feeds = {}
-    for name, value in wanted.items():
-        if name in missing and not isinstance(value.type, ir.OptionalType):
+    feeds = {name: _checked(model, value, sample[name]) for name, value in wanted.items() if name in sample}
+    made = prompt_inputs(model, feeds)
+    for name in missing:
+        if name not in made and name in state and wanted[name].shape is not None:
+            batch = next((len(array) for array in feeds.values() if getattr(array, "ndim", 0) > 1), 1)
+            made[name] = initial_state(wanted[name], batch, grows=False)
+        if name not in made and not isinstance(wanted[name].type, ir.OptionalType):
             raise InputError(f"Input {name!r} is missing. {describe_inputs(model)}")
-        try:
-            feeds[name] = _convert(sample.get(name), value.type, value)
-        except (ValueError, TypeError, OverflowError, RuntimeError) as error:
-            raise InputError(
-                f"Input {name!r} does not fit: {str(error).rstrip('.')}. {describe_inputs(model)}"
-            ) from error
-    return feeds
+        feeds[name] = _checked(model, wanted[name], made.get(name))
+    return {name: feeds[name] for name in wanted}
+
+
+def _checked(model: ir.Model, value: ir.Value, given: Any) -> Any:
+    try:
+        return _convert(given, value.type, value)
+    except (ValueError, TypeError, OverflowError, RuntimeError) as error:
+        raise InputError(
+            f"Input {value.name!r} does not fit: {str(error).rstrip('.')}. {describe_inputs(model)}"
+        ) from error
 
 
 def _convert(given: Any, type_: ir.TypeProtocol | None, value: ir.Value) -> Any:

@@ -148,7 +148,7 @@ def test_a_report_is_true_only_if_it_is_ok():
 
 @pytest.mark.parametrize(
     ("reference", "x", "note"),
-    [(HALF, [400.0], "half_reference"), (SQUARE, [math.nan], "reference_non_finite"), (SQUARE, [], "empty_output")],
+    [(HALF, [400.0, 1.0], "half_reference"), (SQUARE, [math.nan, 1.0], "reference_non_finite")],
 )
 def test_a_comparison_that_proves_little_says_so(reference, x, note):
     assert note in note_kinds(ol.compare(reference, HALF, {"x": x}))

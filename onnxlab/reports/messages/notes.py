@@ -33,6 +33,20 @@ NOTES: Sentences = {
         + (" in the optimized candidate" if f["optimized"] else "")
         + (", {by_structure:,} of them by structure." if f["by_structure"] else ".")
     ),
+    "samples_skipped": "{number:,} of {total:count sample} skipped, the first at index {index}: the reference's own "
+    "outputs are NaN, inf or empty there, so nothing can be compared.",
+    "aggregated": lambda f: (
+        ("The error is the mean" if f["aggregate"] == "mean" else "The error is the {aggregate:g} quantile")
+        + " over {total:count sample}. The worst has {worst:error}."
+    ),
+    "steps": lambda f: (
+        "Over {number:count step}, the error goes from {first:error} to {last:error}"
+        + ("." if f["step"] == f["number"] - 1 else ", and is largest at step {step}, with {worst:error}.")
+    ),
+    "divergence": "The KL divergence of the next token is {mean:error} on average, and {worst:error} at most.",
+    "token_differs": "The first token that differs is at step {step} of sample {sample}: {candidate} in place of "
+    "{reference}. In all, {number:,} of {total:,} differ.",
+    "same_tokens": "Both models choose the same token each time ({total:count token}).",
     "worst_sample": lambda f: (
         "Of {total:count sample}, the one at index {index}" + (", {file}," if f["file"] else "") + " is the worst."
     ),
