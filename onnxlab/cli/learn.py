@@ -7,10 +7,11 @@ from pathlib import Path
 
 from onnxlab.cli.open import shipped_notebooks, start_lab
 from onnxlab.errors import InputError
+from onnxlab.graph.atomic import user_path
 
 
 def learn(options: Namespace) -> int:
-    return start_lab(copy_course(Path(options.folder).expanduser().absolute())[0], options)
+    return start_lab(copy_course(user_path(options.folder).absolute())[0], options)
 
 
 def copy_course(folder: Path) -> list[Path]:

@@ -12,6 +12,7 @@ import nbformat
 import nbformat.v4 as nb
 
 from onnxlab.errors import InputError
+from onnxlab.graph.atomic import user_path
 from onnxlab.model import load
 from onnxlab.runtime.inputs import prepare
 from onnxlab.runtime.sample_files import files_of
@@ -58,7 +59,7 @@ def write_notebook(source: str | None, inputs: str | None) -> Path:
         lines += ["inputs = None  # Generated. Real ones find real faults: {name: array}, or the path of an .npz file."]
     else:
         prepare(model._ir, files_of(inputs)[0])
-        lines += [f"inputs = {str(Path(inputs).expanduser().absolute())!r}"]
+        lines += [f"inputs = {str(user_path(inputs).absolute())!r}"]
     lines += [f"lab = ol.explore({model._origin or source!r}, inputs)", "lab"]
     cells = [
         nb.new_markdown_cell("Run the next cell (Shift+Enter) to see the model."),

@@ -11,6 +11,7 @@ from typing import Any
 from onnxlab.accuracy import metrics
 from onnxlab.draw.terminal import printable
 from onnxlab.errors import InputError, suggestion
+from onnxlab.graph.atomic import user_path
 from onnxlab.model import Model
 from onnxlab.runtime.progress import Progress
 from onnxlab.runtime.sample_files import files_of
@@ -22,7 +23,7 @@ def destination(options: Namespace, *suffixes: str) -> Path | None:
     """Refuses before the work what could only fail after it."""
     if options.output is None:
         return None
-    path = Path(options.output).expanduser()
+    path = user_path(options.output)
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file.")
     if os.path.lexists(path) and not options.force:

@@ -13,6 +13,7 @@ from onnxlab.cli.answer import JSON_HINT, Answer
 from onnxlab.cli.options import destination, matching_nodes
 from onnxlab.draw.numbers import count
 from onnxlab.errors import InputError
+from onnxlab.graph.atomic import user_path
 from onnxlab.model import Model, load
 from onnxlab.transforms.contract import Kind, Parameter, parse_literal, transforms_of
 
@@ -92,7 +93,7 @@ def _argument(parameter: Parameter, options: Namespace, model: Model) -> object:
     if value is not None and parameter.kind == "shapes":
         return _shapes(value)
     if value is not None and parameter.kind == "function":
-        return _function(Path(value).expanduser())
+        return _function(user_path(value))
     return value
 
 

@@ -24,14 +24,14 @@ _REDEFINED = {
 """The opsets from which the very same node can compute something else."""
 
 
-class Finding(NamedTuple):
+class PartChange(NamedTuple):
     verb: Verb
     part: Part
     """Of the second model, unless it is removed."""
     message: str
 
 
-class Findings:
+class Comparison:
     def __init__(self, a: Parts, b: Parts, pairs: Mapping[Part, Part], weights: Weights) -> None:
         self.a, self.b, self._weights = a, b, weights
         self.pairs = {**pairs, **weights.pairs}
@@ -43,7 +43,7 @@ class Findings:
             if y in self._originals and y.kind not in ("body", "undefined"):
                 self.all += self._compare(self._originals[y], y)
 
-    def _unpaired(self, verb: Verb, parts: Parts, paired: Mapping[Part, Part]) -> Iterator[Finding]:
+    def _unpaired(self, verb: Verb, parts: Parts, paired: Mapping[Part, Part]) -> Iterator[PartChange]:
         for part in parts.all:
             if part in paired or part in self._weights or part.kind in ("body", "undefined"):
                 continue
@@ -53,12 +53,12 @@ class Findings:
                 )
                 computed = [root for root in roots if root[0].kind != "weight"]
                 self._roots[part] = list(islice(computed or roots, _MOST_ROOTS))
-                yield Finding(verb, part, part.op)
+                yield PartChange(verb, part, part.op)
             else:
                 shape = plain_shape(
                     part.values[0].shape if part.tensor is None else ir.Shape(part.tensor.shape.numpy())
                 )
-                yield Finding(verb, part, dtype_name(_dtypes(parts, part)[0]) + shape_text(shape))
+                yield PartChange(verb, part, dtype_name(_dtypes(parts, part)[0]) + shape_text(shape))
 
     def _through(self, port: Port) -> list[Port]:
         """What a tensor is made of, seen through the nodes that only its model has."""
@@ -70,7 +70,7 @@ class Findings:
         new = {y: (rank, i) for rank, (i, y) in enumerate((i, y) for i, y in enumerate(theirs) if y in self._originals)}
         return {y: f"position: {i} → {new[y][1]}" for rank, (i, y) in enumerate(old) if new[y][0] != rank}
 
-    def _compare(self, x: Part, y: Part) -> Iterator[Finding]:
+    def _compare(self, x: Part, y: Part) -> Iterator[PartChange]:
         dtypes = zip(_dtypes(self.a, x), _dtypes(self.b, y), strict=False)
         types = dict.fromkeys(f"{dtype_name(p)} → {dtype_name(q)}" for p, q in dtypes if p and q and p != q)
         note = ""
@@ -82,10 +82,10 @@ class Findings:
         else:
             clauses = [*_end_changes(x.values[0], y.values[0]), self._moves.get(y, ""), *self._rewired(x, y)]
         if types:
-            yield Finding("retyped", y, ", ".join(types) + note)
+            yield PartChange("retyped", y, ", ".join(types) + note)
         if clauses := list(filter(None, clauses)):
             more = [f"and {len(clauses) - _MOST_CLAUSES:,} more"] if len(clauses) > _MOST_CLAUSES else []
-            yield Finding("changed", y, "; ".join(clauses[:_MOST_CLAUSES] + more))
+            yield PartChange("changed", y, "; ".join(clauses[:_MOST_CLAUSES] + more))
 
     def _rewired(self, x: Part, y: Part) -> Iterator[str]:
         for slot in dict.fromkeys([*x.reads, *y.reads]):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from onnxlab.difference.findings import Finding, Findings
+from onnxlab.difference.findings import Comparison, PartChange
 from onnxlab.difference.parts import Part, origin_of
 from onnxlab.graph.names import Namer
 from onnxlab.graph.network import Network
@@ -13,19 +13,19 @@ from onnxlab.graph.scopes import Scope
 
 
 class Merger:
-    def __init__(self, findings: Findings) -> None:
-        self._findings = findings
-        fresh = Namer([*findings.a.catalog.nodes, *findings.b.catalog.nodes])
-        gone = [f.part.name for f in findings.all if f.verb == "removed" and f.part.node is not None]
-        taken = findings.b.catalog.nodes
+    def __init__(self, comparison: Comparison) -> None:
+        self._comparison = comparison
+        fresh = Namer([*comparison.a.catalog.nodes, *comparison.b.catalog.nodes])
+        gone = [f.part.name for f in comparison.all if f.verb == "removed" and f.part.node is not None]
+        taken = comparison.b.catalog.nodes
         self.sources = {fresh(f"{name} (removed)") if name in taken else name: name for name in gone}
         """The names in the first model of the removed nodes, by their vertices."""
-        self._vertices = {x.name: y.name for x, y in findings.pairs.items() if x.node and y.node}
+        self._vertices = {x.name: y.name for x, y in comparison.pairs.items() if x.node and y.node}
         self._vertices.update((name, vertex) for vertex, name in self.sources.items())
 
     def marks(self) -> dict[str, list[tuple[str, str]]]:
         """By vertex, a verb and a sentence for each thing that differs there."""
-        found = self._findings
+        found = self._comparison
         touching: dict[Part, list[Part]] = defaultdict(list)
         for part in (*found.a.all, *found.b.all):
             for port in part.reads.values():
@@ -33,12 +33,12 @@ class Merger:
                     touching[source].append(part)
         ours = set(found.a.all)
         marks: dict[str, list[tuple[str, str]]] = defaultdict(list)
-        for finding in sorted(found.all, key=lambda finding: finding.part.kind != "node"):
-            part = finding.part
+        for change in sorted(found.all, key=lambda change: change.part.kind != "node"):
+            part = change.part
             others = [] if part.kind == "node" else [part.reads[0][0]] if part.kind == "output" else touching[part]
             for at in dict.fromkeys(other for other in (part, *others) if other.node is not None):
                 if (vertex := self._vertices.get(at.name) if at in ours else at.name) is not None:
-                    marks[vertex].append(_mark(finding, at is part, marks[vertex]))
+                    marks[vertex].append(_mark(change, at is part, marks[vertex]))
         return dict(marks)
 
     def network(self, before: Network, after: Network) -> Network:
@@ -55,7 +55,7 @@ class Merger:
             ends = [vertices[name] for name in (source, reader) if name in vertices]
             if len(ends) == 2 and any(end in self.sources for end in ends):
                 after.add_edge(*ends, **data)
-        for x, y in self._findings.pairs.items():
+        for x, y in self._comparison.pairs.items():
             if x.kind in ("input", "output"):
                 nodes = map(vertices.get, before.graph[f"{x.kind}s"][x.name]["nodes"])
                 after.graph[f"{y.kind}s"][y.name]["nodes"] += [name for name in nodes if name in self.sources]
@@ -81,8 +81,8 @@ class Merger:
         yield from ((vertex, scopes.get(vertex, ())) for vertex in self.sources)
 
 
-def _mark(finding: Finding, is_own: bool, earlier: list[tuple[str, str]]) -> tuple[str, str]:
-    verb, part, message = finding
+def _mark(change: PartChange, is_own: bool, earlier: list[tuple[str, str]]) -> tuple[str, str]:
+    verb, part, message = change
     if is_own:
         return verb, f"{verb.capitalize()}: {message}."
     # To a node that stays, a weight that comes or goes is a change.

@@ -6,7 +6,7 @@ from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
-from onnxlab.difference.findings import Findings, Verb
+from onnxlab.difference.findings import Comparison, Verb
 from onnxlab.difference.merging import Merger
 from onnxlab.difference.search import find
 from onnxlab.draw.differences import diff_overlay, diff_page
@@ -54,7 +54,7 @@ class Diff:
     """From a name in the first model to that in the second. Where a node and a tensor share one, the node counts."""
     _before: Model
     _after: Model
-    _findings: Findings
+    _comparison: Comparison
 
     def __bool__(self) -> bool:
         return any(self._lists.values())
@@ -82,7 +82,7 @@ class Diff:
 
     @cached_property
     def _merger(self) -> Merger:
-        return Merger(self._findings)
+        return Merger(self._comparison)
 
     @cached_property
     def _merged(self) -> Network:
@@ -134,22 +134,22 @@ def diff(a: Source, b: Source) -> Diff:
         (Difference(name='new', kind='node', message='axis: 0 → -1'),)
     """
     before, after = load(a), load(b)
-    findings = find(before._catalog, after._catalog)
+    comparison = find(before._catalog, after._catalog)
 
     def records(verb: Verb) -> Differences:
-        chosen = (finding for finding in findings.all if finding.verb == verb)
+        chosen = (change for change in comparison.all if change.verb == verb)
         return Differences(Difference(p.name, p.kind if p.node is None else "node", text) for _, p, text in chosen)
 
-    renamed = MappingProxyType({old: new for old, new in dict(_names(findings)).items() if old != new})
+    renamed = MappingProxyType({old: new for old, new in dict(_names(comparison)).items() if old != new})
     lists = records("added"), records("removed"), records("retyped"), records("changed")
-    return Diff(*lists, renamed, before, after, findings)
+    return Diff(*lists, renamed, before, after, comparison)
 
 
-def _names(findings: Findings) -> Iterable[tuple[str, str]]:
+def _names(comparison: Comparison) -> Iterable[tuple[str, str]]:
     """Tensors, then the model's own, then nodes: of two that share a name, the later counts."""
-    pairs = findings.pairs.items()
+    pairs = comparison.pairs.items()
     # A Cast or a bypass at an output moves the output's name to another tensor, which renames nothing.
-    ours, theirs = ({part.name for part in parts.outputs} for parts in (findings.a, findings.b))
+    ours, theirs = ({part.name for part in parts.outputs} for parts in (comparison.a, comparison.b))
     tensors = ((name_of(p), name_of(q)) for x, y in pairs for p, q in zip(x.values, y.values, strict=False))
     yield from ((p, q) for p, q in tensors if p and q and p not in ours and q not in theirs)
     yield from ((x.name, y.name) for x, y in pairs if x.node is None and x.kind != "body" and y.node is None)

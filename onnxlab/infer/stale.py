@@ -1,6 +1,7 @@
 """Declared shapes from before an input was made dynamic by hand. ONNX Runtime folds them into constants."""
 
 import re
+from weakref import WeakSet
 
 import onnx_ir as ir
 
@@ -9,18 +10,24 @@ from onnxlab.graph.walk import all_nodes, bodies, defined_values, fed_inputs, is
 from onnxlab.infer import facts
 from onnxlab.infer.schemas import Signatures
 
+_CURRENT: WeakSet[ir.Model] = WeakSet()
+"""The models that were found to have no stale shape."""
 
-def drop_stale_shapes(model: ir.Model, signatures: Signatures) -> None:
-    if not may_be_stale(model.graph):
-        return
-    from onnxlab.infer.analysis import Analysis
 
-    if (analysis := Analysis.of(model, signatures)).stale:
-        ranks = {value: len(value.shape) for value in model.graph.outputs if value.shape is not None}
-        forget_shapes(model)
-        for value, rank in ranks.items():
-            found = facts.shape_of(analysis.facts[value])
-            value.shape = ir.Shape([None] * rank if found is None else found)
+def drop_stale_shapes(model: ir.Model, signatures: Signatures, original: ir.Model | None = None) -> None:
+    """If `model` is a fresh copy of `original`, then later copies of that are not searched again."""
+    if original not in _CURRENT and may_be_stale(model.graph):
+        from onnxlab.infer.analysis import Analysis
+
+        if (analysis := Analysis.of(model, signatures)).stale:
+            ranks = {value: len(value.shape) for value in model.graph.outputs if value.shape is not None}
+            forget_shapes(model)
+            for value, rank in ranks.items():
+                found = facts.shape_of(analysis.facts[value])
+                value.shape = ir.Shape([None] * rank if found is None else found)
+            return
+    if original is not None:
+        _CURRENT.add(original)
 
 
 def forget_shapes(model: ir.Model) -> None:

@@ -20,6 +20,11 @@ class Loaded(NamedTuple):
     """For each provider the names and operators of its nodes. Empty on the CPU."""
 
 
+def error_text(error: Exception) -> str:
+    """ONNX Runtime's errors have no common base, and cannot be pickled."""
+    return "out of memory" if isinstance(error, MemoryError) else str(error)
+
+
 class Backend:
     """ONNX Runtime's errors pass through."""
 

@@ -58,8 +58,8 @@ class Program:
         self.device, self._comparable, self.optimizer = device, comparable, optimizer
         self.placement: tuple[str, ...] = ()
         """Notes on where the kernels of the latest `session` are."""
-        model = working_copy(model, RunError)
-        drop_stale_shapes(model, signature)
+        original, model = model, working_copy(model, RunError)
+        drop_stale_shapes(model, signature, original)
         inference = Inference(model, signature)
         types = inference.main_graph()
         # Any call of a function may be the only one that computes in 16 bits.

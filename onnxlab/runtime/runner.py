@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from threading import Lock
 from typing import Any, Protocol
 
-from onnxlab.runtime.backend import Backend, Loaded
+from onnxlab.runtime.backend import Backend, Loaded, error_text
 from onnxlab.runtime.config import Config, Target
 from onnxlab.runtime.stopping import check_stop
 from onnxlab.runtime.worker.client import BackendError, Worker, WorkerKilledError, current_worker
@@ -55,8 +55,8 @@ class LocalRunner:
 def _as_backend_error() -> Iterator[None]:
     try:
         yield
-    except Exception as error:  # ONNX Runtime's errors have no common base.
-        raise BackendError("out of memory" if isinstance(error, MemoryError) else str(error)) from error
+    except Exception as error:
+        raise BackendError(error_text(error)) from error
 
 
 class WorkerRunner:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
+from threading import Lock
 from types import MappingProxyType
 from typing import Any
 
@@ -48,6 +49,8 @@ class Session:
         target, arrays = device.target(tf32=config.tf32), partial(_arrays, files, fed)
         self._open = partial(open_runner, proto.SerializeToString(), target, config, arrays)
         self._reloads = config.reloads
+        self._unused = Lock()
+        """Is taken by the first call, which has the session as it was loaded."""
         try:
             self._runner = self._open()
         except (BackendError, WorkerEndedError) as error:
@@ -88,7 +91,7 @@ class Session:
     def _call(self, method: str, *arguments: Any, **local: Any) -> Any:
         limit_s = loop_limit_s(on_cpu=self._device.is_cpu) if self._loops else math.inf
         try:
-            runner = self._open() if self._reloads else self._runner
+            runner = self._open() if self._reloads and not self._unused.acquire(blocking=False) else self._runner
             return runner.call(method, *arguments, limit_s=limit_s, **local)
         except TimeLimitError:
             raise EndlessRunError.of(self._loops, limit_s) from None

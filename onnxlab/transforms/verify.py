@@ -67,15 +67,29 @@ def require_loading(before: Validity, after: Validity, remedy: str, *, is_asked_
 
 def require_running(before: Validity, after: Validity, remedy: str, *, is_asked_for: bool = False) -> list[Change]:
     """Run the result on generated inputs. A failure counts only if the model ran before."""
-    if after.in_onnx:
+    if after.in_onnx or before.in_onnx:
         return []
+    return trial_run(after.model, before.model, remedy, is_asked_for=is_asked_for)
+
+
+def trial_run(
+    model: ir.Model,
+    original: ir.Model,
+    remedy: str,
+    sizes: Mapping[str, int] | None = None,
+    smaller: Mapping[str, int] | None = None,
+    *,
+    is_asked_for: bool = False,
+) -> list[Change]:
+    """`sizes` gives the lengths of open dimensions. A model that runs only with the `smaller` ones gets a record."""
     try:
-        if (
-            (failure := failure_of(after.model, original=before.model)) is None
-            or before.in_onnx
-            or failure_of(before.model) is not None
-        ):
+        if (failure := _failure_of(model, sizes, original)) is None:
             return []
+        if smaller != sizes and _failure_of(model, smaller) is None:
+            message = f"The model runs with {smaller}, and not with {sizes}. {failure}"
+            return [Change(failure.node, False, message, "size_limit", {"runs": smaller, "fails": sizes})]
+        if _failure_of(original) is not None:
+            return [Change("", False, "The result was not checked: the model did not run before either.", "not_run")]
     except TooLargeError as error:
         return [Change("", False, str(error), "not_run")]
     if not is_asked_for:
@@ -83,10 +97,10 @@ def require_running(before: Validity, after: Validity, remedy: str, *, is_asked_
     return [Change(failure.node, False, failure.message, "does_not_run")]
 
 
-def failure_of(
+def _failure_of(
     model: ir.Model, sizes: Mapping[str, int] | None = None, original: ir.Model | None = None
 ) -> Problem | None:
-    """Why the model does not run on generated inputs. `sizes` gives the lengths of open dimensions.
+    """Why the model does not run on generated inputs.
 
     Other inputs are tried after a failure, unless `original` runs on those that failed.
     """

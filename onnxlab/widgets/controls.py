@@ -6,6 +6,7 @@ from pathlib import Path
 import ipywidgets as w
 
 from onnxlab.draw.markup import Html
+from onnxlab.graph.atomic import user_path
 
 WIDE = {"flex": "1", "width": "auto", "min_width": "90px"}
 FIRST = "onnxlab-first"
@@ -26,7 +27,7 @@ def on_enter(field: w.Text, press: Callable[[], object]) -> w.Text:
 
 def typed_path(typed: str) -> Path:
     # "Copy as path" in Windows puts quotes around it.
-    return Path(typed.strip().strip('"')).expanduser().absolute()
+    return user_path(typed.strip().strip('"')).absolute()
 
 
 def tabs(options: list[str]) -> w.ToggleButtons:

@@ -16,6 +16,7 @@ from onnxlab.draw.markup import page
 from onnxlab.draw.overlays import Overlay
 from onnxlab.draw.scene import first_scene
 from onnxlab.draw.values import Combine, value_overlay
+from onnxlab.graph.atomic import user_path
 from onnxlab.graph.elements import Node, Nodes
 from onnxlab.graph.selection import Selection
 from onnxlab.graph.summary import summary
@@ -123,7 +124,7 @@ class Explorer(w.VBox):  # type: ignore[misc]  # ipywidgets has no types.
 
         The page can be explored and searched without a kernel or a network, and holds no weights.
         """
-        return self._export(Path(path).expanduser(), lambda fraction, doing: None)
+        return self._export(user_path(path), lambda fraction, doing: None)
 
     def _export(self, path: Path, progress: Progress) -> Path:
         return export(path, self._view, self._depiction, self._caption, progress)

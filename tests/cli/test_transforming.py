@@ -118,3 +118,10 @@ def test_bad_input_has_status_2_and_writes_nothing(run, line, script, cause):
 def test_bad_usage_has_status_2(line):
     with pytest.raises(SystemExit, match="2"):
         main(line.split())
+
+
+def test_a_file_name_may_start_with_a_tilde(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    MODEL.save("in.onnx")
+    assert run("simplify in.onnx -o ~draft.onnx")[0] == 0
+    onnx.checker.check_model(tmp_path / "~draft.onnx")

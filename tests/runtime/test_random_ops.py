@@ -2,6 +2,9 @@ import numpy as np
 import pytest
 
 import onnxlab as ol
+from onnxlab.runtime import session
+from onnxlab.runtime.devices import CPU
+from onnxlab.runtime.program import Program
 from tests.support.models import parse
 
 DRAWS = [
@@ -30,3 +33,12 @@ def test_a_model_never_differs_from_itself(opset, draw, count):
     inputs = count and [{"x": np.full((4, 8), 0.2 * (i + 1))} for i in range(count)]
     report = ol.compare(model, model, inputs)
     assert (report.error, report.tensors.error.max()) == (0, 0)
+
+
+def test_a_session_that_draws_anew_is_loaded_once_for_each_run(monkeypatch):
+    loads, open_runner = [], session.open_runner
+    monkeypatch.setattr(session, "open_runner", lambda *recipe: loads.append(recipe) or open_runner(*recipe))
+    model = parse("g (float[64] x) => (float[64] y) <float p = {0.5}, bool yes = {1}> { y = Dropout (x, p, yes) }")
+    loaded = Program(model._ir, CPU, comparable=True).session(["y"])
+    first, second = (loaded.run({"x": np.ones(64, np.float32)})["y"] for _ in range(2))
+    assert (len(loads), first.tolist()) == (2, second.tolist())

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from onnxlab.runtime.backend import Backend
+from onnxlab.runtime.backend import Backend, error_text
 from onnxlab.runtime.worker.channel import receive, send
 
 NO_MEMORY = 12
@@ -66,7 +66,7 @@ def _serve(connection: socket.socket) -> None:
 def _answer(
     connection: socket.socket, number: int, freed: list[int], key: int, method: str, arguments: tuple[Any, ...]
 ) -> tuple[bool, Any]:
-    """Whether it succeeded; and the result, or the error's text. ONNX Runtime's errors cannot be pickled."""
+    """Whether it succeeded; and the result, or the error's text."""
     import onnxruntime as ort
 
     for old in freed:
@@ -79,8 +79,8 @@ def _answer(
         model, target, config = arguments
         _SESSIONS[key] = backend = Backend(model, target, config, arrays)
         return True, backend.loaded
-    except Exception as error:  # They have no common base.
-        return False, "out of memory" if isinstance(error, MemoryError) else str(error)
+    except Exception as error:
+        return False, error_text(error)
     finally:
         del _RUNNING[number]
 

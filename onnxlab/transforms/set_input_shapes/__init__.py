@@ -20,7 +20,7 @@ from onnxlab.runtime.generate import dimensions
 from onnxlab.runtime.signatures import signature
 from onnxlab.transforms.changes import Change, Changes
 from onnxlab.transforms.set_input_shapes.hard_coded_sizes import REMEDY, HardCodedSizes
-from onnxlab.transforms.verify import TooLargeError, failure_of
+from onnxlab.transforms.verify import trial_run
 
 _Shapes = Mapping[ir.Value, Shape | None]
 
@@ -33,12 +33,13 @@ def set_input_shapes(model: ir.Model, shapes: Mapping[str, Iterable[Any] | str],
     forget_shapes(model)
     records = [_shape_change("input", v, old[v], new) for v, new in wanted.items()]
     larger, smaller = ({v: _tried(old[v], new, resize) for v, new in wanted.items()} for resize in (_more, _less))
-    frozen, problem = _infer(model, old, wanted, larger)
+    frozen = HardCodedSizes(model, [pair for v, new in wanted.items() for pair in zip(old[v] or (), new, strict=False)])
+    exported = {value: _fact(value, _as_exported(old[value], new)) for value, new in wanted.items()}
+    before = Analysis.of(model, signature, exported, frozen.remember)
+    problem = _new_problem(model, before, larger, frozen)
     # A table of positions ends somewhere, and the model may have been exported at that very length.
-    if problem is not None:
-        frozen, remaining = (frozen, problem) if smaller == larger else _infer(model, old, wanted, smaller)
-        if remaining is not None:
-            raise TransformError(f"{problem} It does not suit the new shapes. {REMEDY}")
+    if problem is not None and (smaller == larger or _new_problem(model, before, smaller, frozen) is not None):
+        raise TransformError(f"{problem} It does not suit the new shapes. {REMEDY}")
     records += frozen.apply()
     if opset_of(model.opset_imports) < 9:
         lift_integer_constants(model)
@@ -48,20 +49,16 @@ def set_input_shapes(model: ir.Model, shapes: Mapping[str, Iterable[Any] | str],
     return Changes([*records, *_run(model, original, [larger, smaller])])
 
 
-def _infer(
-    model: ir.Model, old: _Shapes, wanted: Mapping[ir.Value, Shape], tried: _Shapes
-) -> tuple[HardCodedSizes, Problem | None]:
-    """What to fix, and the first problem that remains."""
-    frozen = HardCodedSizes(model, [pair for v, new in wanted.items() for pair in zip(old[v] or (), new, strict=False)])
-    exported = {value: _fact(value, _as_exported(old[value], new)) for value, new in wanted.items()}
-    before = Analysis.of(model, signature, exported, frozen.remember)
+def _new_problem(model: ir.Model, before: Analysis, tried: _Shapes, frozen: HardCodedSizes) -> Problem | None:
+    """The first that remains once `frozen` has found what to fix."""
+    frozen.restart()
     after = Analysis.of(model, signature, {value: _fact(value, shape) for value, shape in tried.items()}, frozen.see)
     new = (
         problem_at(node, cause.text, cause.kind)
         for node, cause in after.problems.items()
         if node not in before.problems
     )
-    return frozen, next(new, None)
+    return next(new, None)
 
 
 def _declare_outputs(model: ir.Model, old: _Shapes) -> Iterator[Change]:
@@ -79,7 +76,7 @@ def _shape_change(role: str, value: ir.Value, old: Shape | None, new: Shape | No
     return Change(name_of(value.producer() or value), new != old, message, f"{role}_shape", figures)
 
 
-def _run(model: ir.Model, original: ir.Model, trials: list[dict[ir.Value, Shape]]) -> Iterator[Change]:
+def _run(model: ir.Model, original: ir.Model, trials: list[dict[ir.Value, Shape]]) -> list[Change]:
     larger, smaller = (
         {
             name: size
@@ -89,18 +86,7 @@ def _run(model: ir.Model, original: ir.Model, trials: list[dict[ir.Value, Shape]
         }
         for shapes in trials
     )
-    try:
-        if (failure := failure_of(model, larger)) is None:
-            return
-        if smaller != larger and failure_of(model, smaller) is None:
-            message = f"The model runs with {smaller}, and not with {larger}. {failure}"
-            yield Change(failure.node, False, message, "size_limit", {"runs": smaller, "fails": larger})
-        elif failure_of(original) is None:
-            raise TransformError(f"{failure} It does not suit the new shapes. {REMEDY}")
-        else:
-            yield Change("", False, "The result was not checked: the model did not run before either.", "not_run")
-    except TooLargeError as error:
-        yield Change("", False, str(error), "not_run")
+    return trial_run(model, original, f"It does not suit the new shapes. {REMEDY}", larger, smaller)
 
 
 def _wanted(model: ir.Model, shapes: Mapping[str, Iterable[Any] | str]) -> dict[ir.Value, Shape]:

@@ -25,16 +25,21 @@ class HardCodedSizes:
 
     def __init__(self, model: ir.Model, dims: Sequence[tuple[_Dim, _Dim]]) -> None:
         """`dims` pairs each dimension of the inputs with its new value."""
-        self._opset, self._fresh = opset_of(model.opset_imports), Namer.of(model)
+        self._model, self._opset = model, opset_of(model.opset_imports)
         changed = [(was, now) for was, now in dims if isinstance(was, int) and was >= 0 and was != now]
         self._old_sizes = {was for was, _ in changed}
         self._is_open = not all(isinstance(now, int) for _, now in changed)
-        self._visits: dict[ir.Node, list[Inputs]] = defaultdict(list)
-        self._fixes: dict[ir.Node, SizeFix | None] = {}
+        self._remembered: dict[ir.Node, list[Inputs]] = defaultdict(list)
 
     def remember(self, node: ir.Node, read: Inputs) -> None:
         if not node.domain and node.op_type in _RULES:
-            self._visits[node].append(list(read))
+            self._remembered[node].append(list(read))
+
+    def restart(self) -> None:
+        """Before each inference with new shapes."""
+        self._fresh = Namer.of(self._model)
+        self._visits = {node: list(reads) for node, reads in self._remembered.items()}
+        self._fixes: dict[ir.Node, SizeFix | None] = {}
 
     def see(self, node: ir.Node, read: Inputs) -> None:
         if not self._visits.get(node) or not read or read[0] is None:
