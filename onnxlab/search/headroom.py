@@ -5,14 +5,16 @@ from collections.abc import Mapping
 import networkx as nx
 import onnx_ir as ir
 
+from onnxlab.accuracy.calibration import Peak
+from onnxlab.errors import RunError
 from onnxlab.formats import float_format
 from onnxlab.graph.elements import dtype_name
 from onnxlab.graph.names import Namer
 from onnxlab.graph.rewrite import Builder
-from onnxlab.graph.walk import all_nodes, defined_values, is_op, name_of
+from onnxlab.graph.walk import all_graphs, all_nodes, bodies, defined_values, is_op, name_of
 from onnxlab.infer.type_text import element
 from onnxlab.reports.findings import Finding
-from onnxlab.search.calibration import Peak
+from onnxlab.runtime.failures import OutOfMemoryError
 from onnxlab.search.pieces import Pieces
 
 _MOST_TRIALS = 12
@@ -23,9 +25,9 @@ def nodes_near_overflow(
 ) -> dict[str, Finding]:
     """Each with the reason. A mask that reaches -inf harms nothing, so each overflow is first tried in float32."""
     end = float_format(dtype).max
-    values = [
-        v for v in defined_values(pieces.model.graph) if v.name in peaks and peaks[name_of(v)].size * headroom > end
-    ]
+    seen = (value for graph in all_graphs(pieces.model) for value in defined_values(graph) if value.name in peaks)
+    values = [value for value in seen if peaks[name_of(value)].size * headroom > end]
+    holders = {body: name_of(node) for node in all_nodes(pieces.model) for _, body in bodies(node)}
     dtypes = {name_of(value): element(pieces.types.get(value)) or ir.DataType.FLOAT for value in values}
 
     def force_overflow(model: ir.Model, names: frozenset[str]) -> None:
@@ -38,6 +40,14 @@ def nodes_near_overflow(
                     factor = build.constant(float_format(carrier).max / end * headroom, carrier.numpy().type)
                     node.replace_input_with(index, build.op("Div", build.op("Mul", value, factor), factor))
 
+    def is_harmless(names: set[str], sample: int) -> bool:
+        try:
+            return pieces.trial(sample, force_overflow, tensors=names).error <= allowed
+        except OutOfMemoryError:
+            raise
+        except RunError:  # Some models run only as a whole.
+            return False
+
     reasons: dict[str, Finding] = {}
     # Those that are most likely harmless get the trials.
     clusters = sorted(_clusters(values), key=lambda cluster: not all(peaks[name_of(v)].is_negative for v in cluster))
@@ -45,7 +55,7 @@ def nodes_near_overflow(
         names = set(map(name_of, cluster))
         if position < _MOST_TRIALS and not any(value.is_graph_output() for value in cluster):
             samples = sorted({peaks[name].sample for name in names})[:2]
-            if all(pieces.trial(sample, force_overflow, tensors=names).error <= allowed for sample in samples):
+            if all(is_harmless(names, sample) for sample in samples):
                 continue
         for value in cluster:
             figures = {"tensor": value.name, "peak": peaks[name_of(value)].size, "headroom": headroom}
@@ -54,6 +64,8 @@ def nodes_near_overflow(
                 reasons.setdefault(reader, Finding("input_too_large", reader, **figures))
             if (producer := value.producer()) is not None:
                 reasons[name_of(producer)] = Finding("result_too_large", name_of(producer), **figures)
+            if value.graph in holders and (value.is_graph_input() or value.is_graph_output()):
+                reasons.setdefault(holders[value.graph], Finding("carries_too_large", holders[value.graph], **figures))
     return reasons
 
 

@@ -55,7 +55,7 @@ class _Piece:
     outputs: list[str]
     nodes: frozenset[str]
     tensors: frozenset[str]
-    """Those that its nodes read."""
+    """Those that its nodes read, also in subgraphs and functions."""
     weights: int
     flops: float = 0.0
     sessions: dict[object, Session] = field(default_factory=dict)
@@ -90,28 +90,9 @@ class Pieces:
             list(map(name_of, inputs)),
             list(map(name_of, outputs)),
             frozenset(map(name_of, all_nodes(piece))),
-            frozenset(map(name_of, read)),
+            frozenset(name_of(value) for node in all_nodes(piece) for value in node.inputs if value is not None),
             sum(tensor.size for tensor in map(constant_of, read) if tensor is not None),
         )
-
-    def observe(self, samples: Collection[int], see: Callable[[int, Values], None]) -> None:
-        """Show every tensor of the main graph to `see`, a piece at a time."""
-        sessions: dict[_Piece, Session] = {}
-        for sample in samples:
-            see(sample, live := dict(self._evaluator.samples[sample]))
-            for piece in self._pieces:
-                self._budget.check()
-                if (session := sessions.get(piece)) is None:
-                    made = (
-                        value for node in piece.model.graph if not is_op(node, "Constant") for value in node.outputs
-                    )
-                    program = Program(piece.model, CPU, comparable=True)
-                    names = [name_of(value) for value in made if is_tensor(program.types.get(name_of(value)))]
-                    session = program.session(dict.fromkeys([*piece.outputs, *names]), _CONFIG)
-                    if len(samples) > 1:
-                        sessions[piece] = session
-                see(sample, values := session.run(live))
-                live |= {name: values[name] for name in piece.outputs}
 
     def weigh(self, flops: Mapping[str, float]) -> None:
         for piece in self._pieces:

@@ -197,8 +197,8 @@ def _about_search(search: Search, validation: Validation, held_out: float | None
         yield Finding("tolerance_missed")
     if search.stopped is not None:
         yield Finding("out_of_time" if isinstance(search.stopped, OutOfTimeError) else "interrupted")
-    if isinstance(search.scheme, CastScheme) and not (search.is_prepared and search.scheme.is_calibrated):
-        yield Finding("headroom_unchecked", runs_only_whole=search.is_prepared)
+    if isinstance(search.scheme, CastScheme) and not search.is_prepared:
+        yield Finding("headroom_unchecked")
     if isinstance(search.scheme, CastScheme) and any(map(is_quantized, all_nodes(search.evaluator.model))):
         yield Finding("already_quantized")
 

@@ -195,7 +195,7 @@ def test_a_fault_in_a_body_keeps_only_its_own_nodes(graph):
     body = "a = Abs (x) [square] s = Mul (a, a) [root] r = Sqrt (s) n = Neg (r) o = Abs (n)"
     model = parse(graph.replace("BODY", body))
     fix = ol.autocast(model, constant(300))
-    assert fix.kept == ["square", "root"]
+    assert [name for name, kind in reason_kinds(fix).items() if kind != "never_ran"] == ["square", "root"]
     assert true_error(model, fix, constant(300)) < 1e-3
 
 
@@ -309,7 +309,7 @@ def test_a_model_that_runs_only_as_a_whole_is_searched_as_a_whole(monkeypatch):
     model = with_weights(graph, {"w": (2, 1, 3)}, opset=27)
     fix = ol.autocast(model, {"x": np.full((1, 2, 4), 300, np.float32)})
     assert (fix.ok, fix.kept) == (True, ["square", "root"])
-    assert [note.figures["runs_only_whole"] for note in fix.note_data if note.kind == "headroom_unchecked"] == [True]
+    assert reason_kinds(ol.autocast(model, {"x": np.full((1, 2, 4), 250, np.float32)}))["square"] == "result_too_large"
 
 
 def test_samples_that_keep_failing_end_in_a_fix_for_all(monkeypatch):

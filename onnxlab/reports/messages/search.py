@@ -14,9 +14,7 @@ SEARCH_NOTES: Sentences = {
     "tolerance_missed": "No trial met the tolerance. This is the nearest.",
     "out_of_time": "The time ran out. A longer search may keep fewer nodes.",
     "interrupted": "The search was interrupted. A longer search may keep fewer nodes.",
-    "headroom_unchecked": lambda f: (
-        "Headroom was not checked" + (": the model runs only as a whole." if f["runs_only_whole"] else ".")
-    ),
+    "headroom_unchecked": "Headroom was not checked, nor which branches never run.",
     "already_quantized": "The model is quantized. To find the layers to dequantize, pass its float original as "
     "`reference`.",
     "not_validated": "Its error would be {error:error}, but a model that does not load cannot be validated.",
@@ -40,6 +38,8 @@ REASONS: Sentences = {
     "with_culprit": "It must stay float32 with {node!r} ({fault}). {effect}",
     "result_too_large": lambda f: "Its result" + _too_large(f),
     "input_too_large": lambda f: "Its input {tensor!r}" + _too_large(f),
+    "carries_too_large": lambda f: "It carries {tensor!r}, which" + _too_large(f),
+    "never_ran": "No sample enters the {attribute} of {node!r}, so it was never tried in {format}.",
     "shape_risk": lambda f: _with(f) + "an output would change its shape on about {chance:.0%} of such inputs.",
     "over_tolerance": lambda f: _with(f) + "the error grows by {error:error}.",
     "within_budget": lambda f: (

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
+from onnxlab.accuracy.calibration import Calibration
 from onnxlab.model import Model
 from onnxlab.reports.findings import Finding
 from onnxlab.search.units import Unit, Units, Workload
@@ -21,6 +22,8 @@ class Scheme(ABC):
     model: Model
     precision: str
     """What the nodes that are not kept compute in."""
+    calibration: Calibration
+    """Of the reference."""
     workload: Workload
     names: list[str]
     """The nodes whose precision can be chosen, in the model's order."""

@@ -6,8 +6,9 @@ from functools import cached_property
 
 import onnx_ir as ir
 
+from onnxlab.accuracy.calibration import calibrate
 from onnxlab.accuracy.evaluator import OutputEvaluator
-from onnxlab.errors import InputError
+from onnxlab.errors import InputError, RunError
 from onnxlab.formats import HALF_TYPES
 from onnxlab.graph.elements import dtype_name
 from onnxlab.graph.summary import bytes_by_dtype
@@ -15,8 +16,9 @@ from onnxlab.graph.walk import all_nodes, bodies, constant_of, is_op, name_of, r
 from onnxlab.infer.type_text import FLOATS, element
 from onnxlab.model import Model
 from onnxlab.reports.findings import Finding
+from onnxlab.runtime.failures import OutOfMemoryError
+from onnxlab.search.arithmetic import flops_by_node, hides_products
 from onnxlab.search.budget import Budget
-from onnxlab.search.calibration import calibrate
 from onnxlab.search.fusions import fused_patterns
 from onnxlab.search.headroom import nodes_near_overflow
 from onnxlab.search.lengths import Lengths
@@ -42,8 +44,12 @@ class CastScheme(Scheme):
                 "The model is cast already, so it could only be compared with itself. "
                 "Start from its float32 original; in the explorer, assign that to `reference`."
             )
-        self.is_calibrated = False
-        """Whether the model has run piece by piece, which gives its tensors' ranges and makes trials quick."""
+        self._runs_in_pieces = True
+        """Then trials are quick. It does not if the runtime expands an operator by the shapes of its inputs."""
+        self._shared: set[str] = set()
+        """The nodes that must be kept in a function whose calls are each chosen as a whole."""
+        self._borders: set[str] = set()
+        """The nodes around a branch that never ran. What they hand out keeps its type, and their bodies need not."""
         self._calls = Counter(node.op_identifier() for node in all_nodes(model._ir))
         self._inside: dict[str, set[str]] = {}
         """For an If, a Loop or the only call of a function, the nodes in it that can be chosen."""
@@ -76,10 +82,33 @@ class CastScheme(Scheme):
         originals = {name_of(node): node for node in all_nodes(pieces.model)}
         self._nodes = {name: originals[name] for name in self._nodes if not is_bridge(originals[name], pieces.types)}
         self.names = list(self._nodes)
-        seen = calibrate(pieces, len(self._evaluator.samples))
+        evaluator = self._evaluator
+        samples = ((index, evaluator.samples[index]) for index in range(len(evaluator.samples)))
+        self.calibration = seen = calibrate(evaluator.model, evaluator.program, samples, self._budget.check)
+        pieces.weigh(flops := flops_by_node(pieces.model, seen.shapes))
         reads = {name: dict(self._weights(node)) for name, node in originals.items()}
-        self.workload, self.is_calibrated = Workload(reads, None if seen is None else seen.flops), seen is not None
-        return {} if seen is None else nodes_near_overflow(pieces, seen.peaks, self._dtype, self._headroom, allowed)
+        self.workload = Workload(reads, None if hides_products(pieces.model) else flops)
+        required = nodes_near_overflow(pieces, seen.peaks, self._dtype, self._headroom, allowed)
+        for branch, names in seen.never_ran.items():
+            reason = Finding("never_ran", branch.node, attribute=branch.attribute, format=self.precision)
+            required |= dict.fromkeys(names, reason)
+        self._borders = set(self._around({branch.node for branch in seen.never_ran}, pieces.model.graph))
+        shared = {name_of(node) for node in self._in_shared_functions() if not is_bridge(node, pieces.types)}
+        self._shared = shared.intersection(required).difference(self._fixed)
+        return required
+
+    def _around(self, names: set[str], graph: ir.Graph) -> Iterator[str]:
+        """Those of `names` that lie in `graph`, and the nodes that hold or call them."""
+        for node in graph:
+            function = self._pieces.model.functions.get(node.op_identifier())
+            graphs = [body for _, body in bodies(node)] + ([] if function is None else [function.graph])
+            inner = [name for body in graphs for name in self._around(names, body)]
+            yield from [*inner, name_of(node)] if inner or node.name in names else ()
+
+    def _in_shared_functions(self) -> Iterator[ir.Node]:
+        for function in self._pieces.model.functions.values():
+            nodes = (node for node in function.all_nodes() if not is_op(node, "Constant"))
+            yield from (node for node in nodes if node.name not in self._nodes and node.name not in self._inside)
 
     def _weights(self, node: ir.Node) -> Iterator[tuple[ir.Value, int]]:
         for value in filter(None, node.inputs) if not is_op(node, "Shape", "Size") else ():
@@ -95,19 +124,27 @@ class CastScheme(Scheme):
 
     def holders(self, kept: Collection[str]) -> set[str]:
         """A Loop whose whole body is kept would still round what it carries."""
-        return {name for name, inner in self._inside.items() if inner.issubset(kept)}
+        return {name for name, inner in self._inside.items() if inner.issubset(kept)} | self._shared
 
     def build(self, kept: Collection[str]) -> Model:
-        return self.model.cast(self._dtype.numpy(), keep={*kept, *self.holders(kept)}) if kept else self._whole
+        keep = {*kept, *self.holders(kept)}
+        nodes = self.model._catalog.nodes.keys() - self._borders if self._borders else None
+        return self.model.cast(self._dtype.numpy(), nodes, keep=keep) if keep or self._borders else self._whole
 
     def weight_share(self, result: Model) -> float:
         sizes = {dtype: size / dtype.itemsize for dtype, size in bytes_by_dtype(result._ir).items() if dtype in FLOATS}
         return sizes.get(self._dtype, 0) / sum(sizes.values()) if any(sizes.values()) else 0.0
 
     def estimate(self, low: frozenset[str], sample: int) -> Outcome | None:
-        if not self.is_calibrated:
+        if not self._runs_in_pieces:
             return None
-        trial = self._pieces.trial(sample, self._cast_piece, nodes=low)
+        try:
+            trial = self._pieces.trial(sample, self._cast_piece, nodes=low)
+        except OutOfMemoryError:
+            raise
+        except RunError:
+            self._runs_in_pieces = False
+            return None
         return Outcome(trial.error, self._lengths.flips(trial, sample, low))
 
     def _cast_piece(self, piece: ir.Model, low: frozenset[str]) -> None:

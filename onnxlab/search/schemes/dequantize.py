@@ -4,15 +4,15 @@ from collections.abc import Collection, Iterator
 
 import onnx_ir as ir
 
+from onnxlab.accuracy.calibration import calibrate
 from onnxlab.accuracy.evaluator import OutputEvaluator
 from onnxlab.errors import InputError
 from onnxlab.graph.summary import bytes_by_dtype
 from onnxlab.graph.walk import all_nodes, constant_of, name_of
 from onnxlab.model import Model
 from onnxlab.reports.findings import Finding
+from onnxlab.search.arithmetic import flops_by_node, hides_products
 from onnxlab.search.budget import Budget
-from onnxlab.search.calibration import calibrate
-from onnxlab.search.pieces import Pieces
 from onnxlab.search.schemes.base import Scheme
 from onnxlab.search.units import Unit, Workload, make_units
 from onnxlab.transforms.dequantize import own_names
@@ -35,8 +35,10 @@ class DequantizeScheme(Scheme):
             )
 
     def prepare(self, allowed: float) -> dict[str, Finding]:
-        seen = calibrate(Pieces(self._evaluator, self._budget), 1)
-        flops = None if seen is None else seen.flops
+        evaluator, reference = self._evaluator, self._reference._ir
+        samples = ((index, evaluator.samples[index]) for index in range(len(evaluator.samples)))
+        self.calibration = calibrate(reference, evaluator.program, samples, self._budget.check)
+        flops = None if hides_products(reference) else flops_by_node(reference, self.calibration.shapes)
         if flops is not None:
             counterparts = Counterparts(self.model._ir, self._reference._ir)
             for name, layer in self._layers.items():
