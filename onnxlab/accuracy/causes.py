@@ -5,29 +5,62 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
 from onnxlab.accuracy.fault_candidates import FaultCandidate, Measurements, Operand
 from onnxlab.accuracy.layerwise import Row
 from onnxlab.accuracy.tensor_error import relative_error
 from onnxlab.errors import RunError
+from onnxlab.formats import HALF_TYPES
 from onnxlab.graph.walk import constant_of, name_of, read_values
+from onnxlab.infer.type_text import element
 from onnxlab.reports.findings import Finding
+from onnxlab.runtime import half_kernels
+from onnxlab.runtime.fusions import INNER_OPS, patterns_without_overflow
 from onnxlab.runtime.partition import run_part
 from onnxlab.runtime.session import Values
 
 _CANCELLATION = 8
 _LEAST_SHARE = 1 / 3
+_HIDDEN = ("sum", "count")
 
 
 def causes_of(measurements: Measurements, faults: Sequence[FaultCandidate]) -> list[Finding]:
     models = measurements.models
     rounding = [s.row for s in faults if s.kind == "rounding" and s.symptoms and s.row.pair.narrow]
     inputs = {row.pair.tensor: list(dict.fromkeys(_float_inputs(measurements, row))) for row in rounding}
-    # A node with several inputs needs their values, to try which one causes its error.
-    names = [name for tensor, each in inputs.items() if len(each) > 1 for name in (tensor, *(o.name for o in each))]
+    tried = [row.pair.tensor for row in rounding if _needs_trial(row, inputs[row.pair.tensor])]
+    names = [name for tensor in tried for name in (tensor, *(operand.name for operand in inputs[tensor]))]
     names = [name for name in dict.fromkeys(names) if name in measurements.rows]
     values = models.reference_feeds | (run_part(models.reference, names, models.reference_feeds) if names else {})
     causal = {row.pair.tensor: _causal_input(measurements, row, inputs[row.pair.tensor], values) for row in rounding}
-    return [_cause(measurements, fault, causal.get(fault.row.pair.tensor)) for fault in faults]
+    fused = _fused_away(measurements, faults)
+    return [_cause(measurements, fault, causal.get(fault.row.pair.tensor), fused.get(fault)) for fault in faults]
+
+
+def _needs_trial(row: Row, inputs: Sequence[Operand]) -> bool:
+    """Whether the error has several possible causes: two inputs, or one and the roundings inside the kernel."""
+    return len(inputs) + (row.pair.op in half_kernels.OPS) > 1
+
+
+def _fused_away(measurements: Measurements, faults: Sequence[FaultCandidate]) -> dict[FaultCandidate, Finding]:
+    """The faults of range in a value that only an unfused run stores. CUDA fuses only a pattern of one type."""
+    inner = [f for f in faults if f.kind in ("overflow", "underflow") and f.row.pair.op in INNER_OPS]
+    inner = [f for f in inner if f.row.pair.narrow and (f.operand is None or f.operand.role in _HIDDEN)]
+    try:
+        patterns = patterns_without_overflow(measurements.models.evaluator.model) if inner else []
+    except RunError:
+        return {}
+
+    def is_narrow(tensor: str) -> bool:
+        return element(measurements.models.candidate.types.get(tensor)) in HALF_TYPES
+
+    found = {}
+    for fault in inner:
+        for op, tensors in patterns:
+            if fault.row.pair.tensor in tensors[:-1] and all(map(is_narrow, tensors[:-1])):
+                found[fault] = Finding("fused_away", op=op)
+    return found
 
 
 def _float_inputs(measurements: Measurements, row: Row) -> Iterator[Operand]:
@@ -45,7 +78,7 @@ def _float_inputs(measurements: Measurements, row: Row) -> Iterator[Operand]:
 
 def _causal_input(measurements: Measurements, row: Row, inputs: Sequence[Operand], values: Values) -> Operand | None:
     """The input whose rounding alone makes most of the node's error. If no fed input does, a constant is left."""
-    if len(inputs) < 2:
+    if not _needs_trial(row, inputs):
         return next(iter(inputs), None)
     models, tensor, errors = measurements.models, row.pair.tensor, dict[Operand, float]()
     for operand in (operand for operand in inputs if operand.role == "input"):
@@ -57,7 +90,7 @@ def _causal_input(measurements: Measurements, row: Row, inputs: Sequence[Operand
     return worst if worst is not None and errors[worst] >= _LEAST_SHARE * row.made else constant
 
 
-def _cause(measurements: Measurements, fault: FaultCandidate, causal: Operand | None) -> Finding:
+def _cause(measurements: Measurements, fault: FaultCandidate, causal: Operand | None, fused: Finding | None) -> Finding:
     row, type_ = fault.row, measurements.models.format
     kind, figures = "", dict[str, Any](error=row.made, n_inf=row.agreement.n_inf, n_nan=row.agreement.n_nan)
     if not fault.symptoms:
@@ -70,8 +103,18 @@ def _cause(measurements: Measurements, fault: FaultCandidate, causal: Operand | 
         figures |= more | {"effect": fault.effect}
     elif measurements.has_body(row) and fault.operand is None and not (row.fit.n_over or row.fit.n_tiny):
         kind = "whole_body"
+    elif fault.operand is not None and fault.operand.role in _HIDDEN:
+        role, _, fit = fault.operand
+        kind, figures = (
+            f"{role}_overflow",
+            {"count": fit.size, "format": type_.name, "limit": type_.max, "fused": fused},
+        )
+        figures["peak"] = None if row.pair.op == "ReduceLogSumExp" else fit.peak  # Only a bound is known for that.
+    elif row.pair.op == "CumSum" and row.pair.dtype.numpy() == np.float16 and _stalls(fault, causal):
+        kind = "running_sum"
+        figures |= {"peak": row.fit.peak, "format": type_.name, "step": float(type_.step(row.fit.peak))}
     elif fault.kind in ("overflow", "underflow"):
-        kind, figures = fault.kind, _out_of_range(measurements, fault)
+        kind, figures = fault.kind, _out_of_range(measurements, fault) | {"fused": fused}
     elif not row.pair.narrow:
         kind = "other_kernel"
     elif fault.kind == "decision" or causal is None:
@@ -83,6 +126,11 @@ def _cause(measurements: Measurements, fault: FaultCandidate, causal: Operand | 
         figures |= {"role": causal.role, "tensor": causal.name, "peak": peak, "result_peak": row.fit.peak}
         figures |= {"format": type_.name, "step": float(type_.step(peak))}
     return Finding(kind, row.pair.node, **figures)
+
+
+def _stalls(fault: FaultCandidate, causal: Operand | None) -> bool:
+    """A sum that stalls stays finite, even where the true one is out of range."""
+    return causal is None and fault.operand is None and fault.kind != "underflow" and math.isfinite(fault.row.made)
 
 
 def _quantization(fault: FaultCandidate) -> tuple[str, dict[str, Any]]:

@@ -12,6 +12,7 @@ from onnxlab.accuracy.model_pair import ModelPair
 from onnxlab.formats import HALF_TYPES, Fit
 from onnxlab.graph.walk import bodies, constant_of, name_of, read_values
 from onnxlab.reports.findings import Finding
+from onnxlab.runtime.half_kernels import hidden_peaks
 
 _DECIDING = ("Round", "Floor", "Ceil", "Sign")
 _CHOOSING = ("ArgMax", "ArgMin", "TopK", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "Equal")
@@ -31,7 +32,7 @@ class Symptom(NamedTuple):
 
 
 class Operand(NamedTuple):
-    """An input or a constant that a node reads, and that does not fit."""
+    """What does not fit: an input or a constant that a node reads, or a sum or a count that its kernel stores."""
 
     role: str
     name: str
@@ -145,13 +146,30 @@ class Measurements:
             kind = "overflow" if row.fit.n_over else "underflow"
         elif row.pair.dtype in HALF_TYPES and (row.fit.n_over or row.fit.tiny_error > min(row.made, 1) / 2):
             kind = "overflow" if row.fit.n_over else "underflow"
-        else:
-            return (
-                self._with_operand(row, None) or self._edited(row) or FaultCandidate(row, self._kind_without_range(row))
-            )
+        elif (fault := self._with_operand(row, None) or self._edited(row)) is not None:
+            return fault
+        elif (hidden := self._hidden_overflow(row)) is None:
+            return FaultCandidate(row, self._kind_without_range(row))
+        elif self._carried_from(row, kind := "overflow") is None:
+            return FaultCandidate(row, kind, hidden)
         while (earlier := self._carried_from(row, kind)) is not None:
             row = earlier
         return self._with_operand(row, kind) or FaultCandidate(row, kind)
+
+    def _hidden_overflow(self, row: Row) -> Operand | None:
+        """A sum that overflows gives inf, and a count 0. The fit has the number of terms as its size."""
+        node = self._values[row.pair.tensor].producer()
+        source = node.inputs[0] if node is not None and node.inputs else None
+        if source is None or not (row.pair.narrow and row.made > 0.5 and row.fit.size):
+            return None
+        name, limit = name_of(source), self.models.format.max
+        others = (operand.fit for operand in self._operands(row) if operand.name == name)
+        terms = self.rows[name].fit if name in self.rows else next(others, Fit())
+        count = terms.size // row.fit.size
+        if row.pair.op == "ReduceLogSum" and count * terms.peak <= limit:  # The logarithm of a tiny sum is large too.
+            return None
+        peaks = hidden_peaks(row.pair.op, count, row.fit.peak)
+        return next((Operand(role, name, Fit(count, peak)) for role, peak in peaks.items() if peak > limit), None)
 
     def _edited(self, row: Row) -> FaultCandidate | None:
         edits = () if row.pair.quantized else edits_of(self.models, row.pair)

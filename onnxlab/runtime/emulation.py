@@ -2,7 +2,8 @@
 
 ONNX Runtime's CPU provider runs most float16 nodes in float32 and drops the casts between them, which hides
 overflow. Here every 16-bit tensor is carried in float32, and each result goes through a pair of explicit Casts,
-which the optimizer leaves alone. That is how a GPU computes when it accumulates in float32.
+which the optimizer leaves alone. That is how a GPU computes when it accumulates in float32. `half_kernels` has the
+CUDA kernels that do not.
 """
 
 import numpy as np
@@ -14,8 +15,9 @@ from onnxlab.graph.rewrite import insert_after_source, swap_names
 from onnxlab.graph.walk import bodies, is_op, name_of, nested_graphs
 from onnxlab.infer.dtypes import ValueTypes
 from onnxlab.infer.output_type import choose_output_type, chosen_variable
-from onnxlab.infer.schemas import Signature, node_signature, parameter_at
+from onnxlab.infer.schemas import Signature, node_signature, opset_of, parameter_at
 from onnxlab.infer.type_text import element, is_tensor, to_ir, with_element
+from onnxlab.runtime.half_kernels import spell_out
 from onnxlab.runtime.signatures import signature as find_signature
 
 _FLOAT = ir.DataType.FLOAT
@@ -72,6 +74,7 @@ class _Emulator:
         for _, value in outputs:
             value.type = to_ir(with_element(self._low[value], _FLOAT))
             if is_tensor(self._low[value]) and not is_op(node, *_MOVES):
+                spell_out(node, self._dtype(value), opset_of(self._opsets), self._fresh)
                 swap_names(value, self._follow(value, self._dtype(value), _FLOAT))
 
     def _takes_float32(

@@ -37,7 +37,16 @@ def _layers(f: Figures) -> str:
 def _overflow(f: Figures) -> str:
     fate = "were clamped" if f["role"] == "constant" else "became inf"
     number = " {n_over:,} of {size:,} values " + fate + "." if f["size"] > 1 else ""
-    return f"overflows: {_SUBJECTS[f['role']]} {_REACH}.{number}"
+    return f"overflows: {_SUBJECTS[f['role']]} {_REACH}.{number}{_fused(f)}"
+
+
+def _fused(f: Figures) -> str:
+    return "{fused}" if f.get("fused") else ""
+
+
+def _sum_overflow(f: Figures) -> str:
+    reach = _REACH if f["peak"] is not None else "passes {limit:amount}, where {format} ends"
+    return "overflows: CUDA stores its sum of {count:,} values in {format}. That sum " + reach + "." + _fused(f)
 
 
 def _underflow(f: Figures) -> str:
@@ -68,7 +77,14 @@ def _damage(f: Figures) -> str:
 # Each follows the node's name and operator.
 CAUSES: Sentences = {
     "overflow": _overflow,
-    "underflow": _underflow,
+    "underflow": lambda f: _underflow(f) + _fused(f),
+    "sum_overflow": _sum_overflow,
+    "count_overflow": lambda f: (
+        "overflows: CUDA divides its sum by the count in {format}. The count is {count:,} and {format} ends at "
+        "{limit:amount}, so the mean becomes 0 or NaN." + _fused(f)
+    ),
+    "running_sum": "loses its smaller terms: CUDA keeps the running sum in {format}, and that drifts or stalls. The "
+    "true sum" + _STEPS + ". That becomes an error of {error:error}.",
     "clipping": lambda f: (
         "clips: " + _SUBJECTS[f["role"]] + " reaches {extreme:amount}, and the range of its {format} quantization is "
         "{low:amount} to {high:amount}. {n_over:,} of {size:,} values were clipped." + _ALONE
@@ -114,6 +130,8 @@ PARTS: Sentences = {
     "repeated": lambda f: "{place} " + _FAULTS[f["fault"]] + " ({n_nodes:count node}). The worst: {worst}",
     "for_example": "For example, {node}: {reason}",
     "then_non_finite": _then_non_finite,
+    "fused_away": " On CUDA, ONNX Runtime fuses this node into one {op} kernel, which does not have this fault. "
+    "It shows where the pattern is not fused: with the optimizer off, or in another runtime.",
     "in_function": " It lies inside {node} ({op}).",
     "in_branch": " It lies inside {node} ({op}), in its {branch}.",
     "in_iteration": " It lies inside {node} ({op}), in iteration {iteration:,}.",

@@ -17,9 +17,9 @@ from onnxlab.infer.type_text import FLOATS, element
 from onnxlab.model import Model
 from onnxlab.reports.findings import Finding
 from onnxlab.runtime.failures import OutOfMemoryError
+from onnxlab.runtime.fusions import fused_patterns
 from onnxlab.search.arithmetic import flops_by_node, hides_products
 from onnxlab.search.budget import Budget
-from onnxlab.search.fusions import fused_patterns
 from onnxlab.search.headroom import nodes_near_overflow
 from onnxlab.search.lengths import Lengths
 from onnxlab.search.pieces import Pieces
