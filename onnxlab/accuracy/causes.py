@@ -5,13 +5,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
+import onnx_ir as ir
 
 from onnxlab.accuracy.fault_candidates import FaultCandidate, Measurements, Operand
 from onnxlab.accuracy.layerwise import Row
 from onnxlab.accuracy.tensor_error import relative_error
 from onnxlab.errors import RunError
-from onnxlab.formats import HALF_TYPES
 from onnxlab.graph.walk import constant_of, name_of, read_values
 from onnxlab.infer.type_text import element
 from onnxlab.reports.findings import Finding
@@ -53,7 +52,7 @@ def _fused_away(measurements: Measurements, faults: Sequence[FaultCandidate]) ->
         return {}
 
     def is_narrow(tensor: str) -> bool:
-        return element(measurements.models.candidate.types.get(tensor)) in HALF_TYPES
+        return element(measurements.models.candidate.types.get(tensor)) is ir.DataType.FLOAT16
 
     found = {}
     for fault in inner:
@@ -110,7 +109,7 @@ def _cause(measurements: Measurements, fault: FaultCandidate, causal: Operand | 
             {"count": fit.size, "format": type_.name, "limit": type_.max, "fused": fused},
         )
         figures["peak"] = None if row.pair.op == "ReduceLogSumExp" else fit.peak  # Only a bound is known for that.
-    elif row.pair.op == "CumSum" and row.pair.dtype.numpy() == np.float16 and _stalls(fault, causal):
+    elif row.pair.op == "CumSum" and row.pair.dtype is ir.DataType.FLOAT16 and _stalls(fault, causal):
         kind = "running_sum"
         figures |= {"peak": row.fit.peak, "format": type_.name, "step": float(type_.step(row.fit.peak))}
     elif fault.kind in ("overflow", "underflow"):

@@ -92,3 +92,9 @@ def test_an_overflow_that_no_fusion_removes_is_not_excused(steps, size, keep):
     model = pattern(steps)
     culprits = ol.compare(model, model.cast("float16", keep=keep), SIGNS * size).culprits
     assert {culprit.cause.figures["fused"] for culprit in culprits} == {None}
+
+
+def test_a_running_phase_fails_both_in_its_sum_and_in_its_sine():
+    model = parse("g (float[N] x) => (float[N] y) <int64 axis = {0}> { [sum] p = CumSum (x, axis) [sine] y = Sin (p) }")
+    report = ol.compare(model, model.cast("float16"), np.random.default_rng(0).uniform(0.5, 1, 4000))
+    assert {c.node: c.cause.kind for c in report.culprits} == {"sum": "running_sum", "sine": "input_rounding"}

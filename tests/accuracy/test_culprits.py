@@ -8,8 +8,8 @@ import onnxlab as ol
 from tests.support.models import distance, in_reference, parse, sample
 
 STORIES = {
-    "a running phase": (
-        "g (float[4000] x) => (float[4000] y) <int64 axis = {0}> { p = CumSum (x, axis) [it] y = Sin (p) }",
+    "a large phase": (
+        "g (float[4000] x) => (float[4000] y) <float start = {3000}> { p = Add (x, start) [it] y = Sin (p) }",
         None,
         "rounding",
         {"kind": "input_rounding", "step": 2, "tensor": "p"},

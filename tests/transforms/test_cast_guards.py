@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 
 import onnxlab as ol
 from onnxlab.runtime import runner
@@ -39,6 +40,20 @@ def test_the_guard_is_added_once_and_only_where_the_ranks_differ():
     assert not half.cast("float32").select(op="Concat")
     assert not product(other="[2,5,4]").cast("float16").select(op="Concat")
     np.testing.assert_allclose(half.run(sample(half))["y"], product().run(sample(half))["y"], atol=1e-2)
+
+
+@pytest.mark.parametrize("quotient", ["d = Div (x, s)", "r = Reciprocal (s) d = Mul (x, r)"])
+def test_an_rms_norm_is_not_fused_into_a_node_of_bfloat16_and_float32(quotient):
+    """CUDA has no such kernel, and refuses the model. It has one for float16 and float32."""
+    model = parse(
+        f"""g (float[1,2] u) => (float[1,2] y) <float two = {{2}}, float eps = {{1e-5}}, float[2] w = {{1, 2}}> {{
+        [source] x = Neg (u) p = Pow (x, two) m = ReduceMean <axes = [-1]> (p) a = Add (m, eps) s = Sqrt (a)
+        {quotient} [scale] y = Mul (w, d) }}""",
+        14,
+    )
+    for keep, guards in (([], 0), (["source"], 1), (["scale"], 1), (["source", "scale"], 0)):
+        assert len(model.cast("bfloat16", keep=keep).cast("bfloat16", keep=keep).select(op="Concat")) == guards
+        assert not model.cast("float16", keep=keep).select(op="Concat")
 
 
 def test_compare_says_if_another_converter_s_model_crashes(tmp_path):

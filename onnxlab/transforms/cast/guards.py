@@ -1,7 +1,8 @@
 """Hide from ONNX Runtime's optimizer two patterns that it gets wrong once a Cast is in them.
 
 From opset 17 on, it swallows the Casts before and inside a decomposed LayerNorm, and then refuses its own fused node
-if that leaves the input and the scale with two types.
+if that leaves the input and the scale with two types. CUDA has no kernel either where one of the two is bfloat16, at
+any opset and also for an RMSNorm.
 
 To fuse a Transpose into a MatMul, it swaps the Transpose with a Cast between them, such as the one that its CPU
 provider adds for float16. If the Transpose moves the first axis and the factors differ in rank, it gives up halfway,
@@ -10,6 +11,7 @@ and a later pass crashes on what is left.
 A Concat of one tensor hides either. An Identity would be removed first.
 """
 
+import itertools
 from collections.abc import Iterator, Mapping
 
 import onnx
@@ -39,11 +41,13 @@ def remove_guards(model: ir.Model) -> set[str]:
 
 
 def add_guards(model: ir.Model, dtypes: Mapping[ir.Value, ir.DataType], fresh: Namer) -> Iterator[Change]:
-    products = [node for node in all_nodes(model) if is_op(node, "Mul")] if opset_of(model.opset_imports) >= 17 else []
-    for value in (value for node in products for value in node.inputs):
-        casts = _casts_in_norm(value)
-        if value is not None and casts and dtypes.get(casts[-1].inputs[0] or value) != dtypes.get(value):
-            yield _guard(casts[0], fresh, "fuse a LayerNorm into a node of two types")
+    is_strict = opset_of(model.opset_imports) >= 17
+    for product in [node for node in all_nodes(model) if is_op(node, "Mul")]:
+        for index, find in itertools.product(range(len(product.inputs)), (_casts_in_norm, _casts_in_rms_norm)):
+            if (value := product.inputs[index]) is not None and (casts := find(value)):
+                types = {dtypes.get(casts[-1].inputs[0] or value), dtypes.get(value)}
+                if len(types) > 1 and (ir.DataType.BFLOAT16 in types or (is_strict and find is _casts_in_norm)):
+                    yield _guard(casts[0], fresh, "fuse a normalization into a node of two types")
     for transpose in _half_fused(model, dtypes):
         yield _guard(transpose, fresh, "crash on a Transpose that it cannot fuse into a MatMul")
 
@@ -99,6 +103,19 @@ def _casts_in_norm(value: ir.Value | None) -> list[ir.Node]:
             return []
         value = node.inputs[0]
     return casts + [cast for cast in [_made_by(value, "Cast")] if cast is not None]
+
+
+def _casts_in_rms_norm(value: ir.Value | None) -> list[ir.Node]:
+    """If `value` is `x / sqrt(...)` or `x * (1 / sqrt(...))`, the Cast that gives it and the one that gives x."""
+    last = _made_by(value, "Cast")
+    node = _made_by(value if last is None else last.inputs[0], "Div", "Mul")
+    if node is None:
+        return []
+    for data, factor in (node.inputs, node.inputs[::-1]) if len(node.inputs) == 2 else ():
+        inverse = _made_by(factor, "Div", "Reciprocal") if is_op(node, "Mul") else node
+        if inverse is not None and _made_by(inverse.inputs[-1], "Sqrt"):
+            return [cast for cast in (last, _made_by(data, "Cast")) if cast is not None]
+    return []
 
 
 def _transposed_products(model: ir.Model) -> Iterator[tuple[ir.Node, ir.Node]]:
