@@ -1,7 +1,7 @@
 """What runs of the reference show: how large each tensor gets, and which nodes never run."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import onnx_ir as ir
 
+from onnxlab.accuracy.evaluator import OutputEvaluator
 from onnxlab.errors import RunError
 from onnxlab.formats.arrays import Array, is_float
 from onnxlab.graph.walk import all_nodes, bodies, is_op, name_of, nested_graphs
@@ -74,6 +75,22 @@ def calibrate(
             tally.add(position, observer.run(feeds, is_last=following[1] is None))
         is_first = False
     return Calibration(tally.peaks, tally.shapes, _never_ran(model, tally.ran))
+
+
+def every_run(evaluator: OutputEvaluator, positions: Sequence[int]) -> Iterator[tuple[int, Values]]:
+    """The reference's inputs for those samples, at each step if there are several."""
+    stepping, latest = evaluator.stepping, Values()
+
+    def run(feeds: Values) -> Values:
+        latest.update(evaluator.run(feeds))
+        return latest
+
+    for episode in stepping.episodes(positions):
+        samples = ((index, evaluator.samples[index]) for index in episode)
+        if stepping.steps == 1:
+            yield from samples
+        else:
+            yield from ((each.sample, each.feeds) for each in stepping.runs(samples, run, lambda _: latest))
 
 
 class _Tally:

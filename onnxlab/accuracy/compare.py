@@ -3,13 +3,17 @@
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 from contextlib import ExitStack, suppress
+from functools import partial
 
 import onnx_ir as ir
 
+from onnxlab.accuracy.calibration import Calibration, calibrate, every_run
+from onnxlab.accuracy.coverage import coverage
 from onnxlab.accuracy.diagnose import Diagnosis, diagnose
-from onnxlab.accuracy.evaluation import Aggregate
+from onnxlab.accuracy.evaluation import Aggregate, Evaluation
 from onnxlab.accuracy.evaluator import Metric, OutputEvaluator
 from onnxlab.accuracy.model_pair import ModelPair
+from onnxlab.accuracy.noise_floor import noise_floor
 from onnxlab.accuracy.notes import limit_notes
 from onnxlab.accuracy.report import Report
 from onnxlab.accuracy.samples import Inputs
@@ -18,11 +22,13 @@ from onnxlab.accuracy.steps import Stepping
 from onnxlab.accuracy.subgraph_faults import diagnose_subgraphs
 from onnxlab.accuracy.table import risks, table
 from onnxlab.errors import RunError
+from onnxlab.formats import HALF_TYPES
 from onnxlab.model import Source, load
 from onnxlab.reports.findings import Finding
 from onnxlab.runtime.devices import DeviceSpec, find_device
 from onnxlab.runtime.failures import frees_sessions
 from onnxlab.runtime.optimized import optimized
+from onnxlab.runtime.probes import has_bodies
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.progress import Progress, reporting, stage
 from onnxlab.runtime.random_ops import drawing_like
@@ -89,11 +95,16 @@ def compare(
         worst = evaluation.worst
         assert worst is not None
         limits = list(limit_notes(evaluator, worst.sample, model, program))
+        expected = evaluator.expected(worst.sample) if steps is None else evaluator.run(worst.feeds)
         evaluator.release()
+        calibration = _calibrated(evaluator, evaluation, program, report)
+        covered = coverage(evaluator, evaluation, calibration)
         samples, (evaluator, error) = evaluator.samples, evaluator.focused(worst)
         error = min(error, evaluation.error) if evaluation.error <= evaluator.tolerance else error
         models, diagnosis = _examine(evaluator, model, program, error, report)
-        notes = [worst.symptom, *evaluation.notes(), *diagnosis.notes, *limits, _matched(models)]
+        floor = noise_floor(evaluator, 0, expected, diagnosis.unfused)
+        notes = [floor.finding, worst.symptom, *evaluation.notes(), *diagnosis.notes, covered.note, *limits]
+        notes.append(_matched(models))
         if len(samples) > 1:
             file = samples.file_of(worst.sample)
             notes.append(Finding("worst_sample", total=len(samples), index=worst.sample, file=file))
@@ -111,12 +122,28 @@ def compare(
         worst_output=max(worst.outputs, key=worst.outputs.__getitem__),
         errors=evaluation.table(by_step=steps is not None),
         tokens=evaluation.token_table(),
+        coverage=covered,
+        noise_floor=floor.error,
         _candidate=candidate,
         _made=diagnosis.shown,
         _routes=diagnosis.routes,
         _shares=shares,
         _models=models,
     )
+
+
+def _calibrated(
+    evaluator: OutputEvaluator, evaluation: Evaluation, program: Program, progress: Progress
+) -> Calibration | None:
+    """`None` where the layerwise pass shows all that it would."""
+    can_overflow = len(evaluation.rows) > 1 and not program.dtypes.isdisjoint(HALF_TYPES)
+    if not can_overflow and not has_bodies(evaluator.model):
+        return None
+    check = partial(progress, 0.15, "Measuring how large each tensor gets")
+    try:
+        return calibrate(evaluator.model, evaluator.program, every_run(evaluator, list(evaluation.errors)), check)
+    finally:
+        evaluator.release()
 
 
 def _examine(

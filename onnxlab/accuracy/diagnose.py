@@ -12,6 +12,7 @@ from onnxlab.accuracy.layerwise import Row, measure_layers
 from onnxlab.accuracy.model_pair import ModelPair
 from onnxlab.reports.findings import Culprit, Finding
 from onnxlab.runtime.progress import Progress, stage
+from onnxlab.runtime.session import Values
 
 _UNDONE = 4
 
@@ -31,6 +32,8 @@ class Diagnosis:
     """The error of the run that the rows describe."""
     with_operand: set[str]
     """The culprits that read a constant or an input that does not fit."""
+    unfused: Values
+    """The reference's outputs in the run that the rows describe."""
 
 
 def diagnose(models: ModelPair, error: float, progress: Progress) -> Diagnosis:
@@ -73,7 +76,7 @@ def diagnose(models: ModelPair, error: float, progress: Progress) -> Diagnosis:
             shown[row.pair.node] = size
     routes = {fault.row.pair.node: measurements.route(fault) for fault in confirmed}
     with_operand = {fault.row.pair.node for fault in confirmed if fault.operand is not None}
-    return Diagnosis(list(rows.values()), culprits, shown, notes, routes, stepwise, with_operand)
+    return Diagnosis(list(rows.values()), culprits, shown, notes, routes, stepwise, with_operand, expected)
 
 
 def _is_slight(fault: FaultCandidate, measurements: Measurements) -> bool:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import networkx as nx
 import numpy as np
 
+from onnxlab.accuracy.coverage import Coverage
 from onnxlab.accuracy.model_pair import ModelPair
 from onnxlab.accuracy.shares import scope_shares
 from onnxlab.draw.numbers import error_text
@@ -55,6 +56,10 @@ class Report:
     """A row for each sample, or each sample and step; and a column for each output, or one for the metric."""
     tokens: "pd.DataFrame"
     """For a language model with `steps`, the token that each model chooses at each step, and their KL divergence."""
+    coverage: Coverage
+    """What the samples tried, and what they did not."""
+    noise_floor: float
+    """How far the reference is from itself on the worst sample, with the optimizer off against on."""
     _candidate: Model
     _made: Mapping[str, float | None]
     """By node, with `None` for a large error that does no harm."""
@@ -131,7 +136,8 @@ class Report:
         facts["Versions"] = f"onnxlab {version('onnxlab')}, onnx {version('onnx')}, ONNX Runtime {runtime_version()}"
         self._plot_depth((depth := Figure(figsize=(8.5, 4), layout="constrained")).subplots())
         network = self._candidate.to_networkx()
-        text = report_file(self._content(), network, self._overlay(), depth, self.tensors, facts)
+        content = self._content()._replace(coverage=replace(self.coverage, values={}).sentences)
+        text = report_file(content, network, self._overlay(), depth, self.tensors, facts)
         write_file(file, text.encode("utf-8", "replace"))
         return file
 
@@ -188,13 +194,20 @@ class Report:
         return plot_depth(levels, self.tolerance, kinds, ax)
 
     def _content(self) -> ReportContent:
-        shares = self._shares or {}
-        return ReportContent(self.error, self.tolerance, self.findings, self.notes, self.risk_groups, shares)
+        # The pages have places of their own for these two.
+        notes = [str(note) for note in self.note_data if note not in (self._sensitivity, self.coverage.note)]
+        parts = self.findings, notes, self.risk_groups, self._shares or {}, self.coverage.sentences
+        return ReportContent(self.error, self.tolerance, *parts, str(self._sensitivity or ""))
+
+    @property
+    def _sensitivity(self) -> Finding | None:
+        return next((note for note in self.note_data if note.kind == "noise_floor"), None)
 
     def __repr__(self) -> str:
         finding = f"; {self.findings[0]}" if self.culprits else ""
         generated = "; generated inputs" if Finding("generated_inputs") in self.note_data else ""
-        return f"<Report {'ok' if self.ok else 'not ok'}: error {error_text(self.error)}{generated}{finding}>"
+        verdict = f"{'ok' if self.ok else 'not ok'}: error {error_text(self.error)}{generated}{finding}"
+        return f"<Report: {self._sensitivity} Here, {verdict}>" if self._sensitivity else f"<Report {verdict}>"
 
     def _repr_html_(self) -> str:
         return report_page(self._content(), self._candidate.to_networkx(), self._overlay())

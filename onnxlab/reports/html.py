@@ -34,17 +34,21 @@ class ReportContent(NamedTuple):
     notes: Sequence[str]
     risks: Sequence[FindingGroup[Risk]]
     shares: Mapping[str, float]
+    coverage: Sequence[str]
+    sensitivity: str
+    """What comes even before the verdict, if the reference does not meet the tolerance itself."""
 
 
 def report_page(report: ReportContent, network: Network, overlay: Overlay) -> Html:
     findings, risks = report.findings, report.risks
     return page(
-        verdict(report.error, report.tolerance),
+        _verdict(report),
         map(finding_group, findings[:_MOST_FINDINGS]),
         _rest(len(findings) - _MOST_FINDINGS, "finding", "report.findings"),
         _shares(report.shares),
         map(aside, [*report.notes, *map(str, risks[:_MOST_RISKS])]),
         _rest(len(risks) - _MOST_RISKS, "risk", "report.risk_groups"),
+        aside(" ".join(report.coverage)),
         picture(first_scene(network, overlay)),
     )
 
@@ -75,11 +79,12 @@ def report_file(
     title = f"Precision report: {network.graph['name'] or 'model'}"
     body = page(
         tag("h1", title, style="font-size:1.4em"),
-        verdict(report.error, report.tolerance),
+        _verdict(report),
         findings,
         _shares(report.shares),
         map(aside, report.notes),
         _section("Risks", *risks[:_MOST_TENSORS], _rest(len(risks) - _MOST_TENSORS, "risk")),
+        _section("Coverage", *map(line, report.coverage)),
         _section("Graph", picture(first_scene(network, overlay), scrolls=False)),
         _section("Error along the depth", tag("img", src=source, alt="Error along the depth", style="width:100%")),
         _section(
@@ -90,6 +95,10 @@ def report_file(
     head = f'<meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="{_POLICY}">{tag("title", title)}'
     style = "font-family:system-ui,sans-serif;max-width:860px;margin:24px auto;padding:0 16px;color:#17202a"
     return f'<!doctype html><html lang="en"><head>{head}</head>{tag("body", body, style=style)}</html>'
+
+
+def coverage_page(sentences: Sequence[str]) -> Html:
+    return page(map(line, sentences))
 
 
 def finding_group(group: FindingGroup[Culprit]) -> Html:
@@ -115,6 +124,10 @@ def fix_page(
     if excluded:
         parts.append(line("For ONNX Runtime's quantizer: ", tag("code", f"nodes_to_exclude={list(excluded)!r}")))
     return page(parts)
+
+
+def _verdict(report: ReportContent) -> Html:
+    return join(finding(report.sensitivity) if report.sensitivity else "", verdict(report.error, report.tolerance))
 
 
 def _section(title: str, *content: str) -> str:

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Collection
 from pathlib import Path
+from typing import Literal
 
 import onnx_ir as ir
 
@@ -11,11 +12,15 @@ from onnxlab.runtime.config import Config
 from onnxlab.runtime.program import Program
 
 
-def optimized(program: Program, outputs: Collection[str]) -> ir.Model:
-    """Raises `RunError` for a device that compiles nodes into something of its own."""
+def optimized(
+    program: Program, outputs: Collection[str], level: Literal["ENABLE_EXTENDED", "ENABLE_ALL"] = "ENABLE_EXTENDED"
+) -> ir.Model:
+    """Raises `RunError` for a device that compiles nodes into something of its own.
+
+    The last level lays images out anew, which leaves no tensor between two convolutions to compare.
+    """
     # Windows cannot delete the weights while they are open.
     with tempfile.TemporaryDirectory(prefix="onnxlab-", ignore_cleanup_errors=True) as folder:
         path = Path(folder) / "optimized.onnx"
-        # The last level lays images out anew, which would leave no tensor between two convolutions to compare.
-        program.session(outputs, Config("ENABLE_EXTENDED", save_to=str(path)))
+        program.session(outputs, Config(level, save_to=str(path)))
         return load(path)

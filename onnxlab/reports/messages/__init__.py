@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from onnxlab.reports.messages.causes import CAUSES, PARTS
+from onnxlab.reports.messages.coverage import COVERAGE
 from onnxlab.reports.messages.notes import NOTES
 from onnxlab.reports.messages.search import REASONS, SEARCH_NOTES
 from onnxlab.reports.messages.templates import Figures, fill
 
-SENTENCES = CAUSES | PARTS | NOTES | SEARCH_NOTES | REASONS
+SENTENCES = CAUSES | PARTS | NOTES | COVERAGE | SEARCH_NOTES | REASONS
 
 
 def sentence(kind: str, nodes: Sequence[str], figures: Figures) -> str:
