@@ -73,7 +73,7 @@ class OutputEvaluator:
         """Apply it to all runs of a candidate."""
         self.samples = Samples(model, inputs, self.run, self.stepping.state)
         self._remembered: dict[int, Values] = {}
-        self._room = _REMEMBERED_BYTES
+        self._held_bytes = 0
 
     @property
     def wanted(self) -> list[str]:
@@ -93,6 +93,21 @@ class OutputEvaluator:
         with self.loop_limit.measuring():
             return session.run(feeds)
 
+    def probe(self, feeds: Values) -> Values:
+        """The reference, on inputs that may not suit it. So a Loop gets no more time than a candidate's."""
+        with self.loop_limit.applied():
+            return self._session.run(feeds)
+
+    @cached_property
+    def floor(self) -> float:
+        """The error of equal outputs, which for a metric need not be 0."""
+        if self._metric is None:
+            return 0.0
+        outputs = (self.expected(index) for index in range(self.samples.n_given))
+        expected = next((each for each in outputs if any(has_numbers(each[name]) for name in self.outputs)), None)
+        floor = 0.0 if expected is None else self.error(expected, expected)
+        return floor if floor > -math.inf else min(0.0, 2 * self.tolerance)
+
     def release(self) -> None:
         """Free the reference's session, which holds a copy of the weights, until it is needed again."""
         self.__dict__.pop("_session", None)
@@ -101,7 +116,7 @@ class OutputEvaluator:
         """An evaluator of one run, on that sample or on the `feeds` of one of its steps. It holds no session."""
         result = copy.copy(self)
         result.release()
-        result.samples, result._remembered, result._room = self.samples.only(index, feeds), {}, 1
+        result.samples, result._remembered, result._held_bytes = self.samples.only(index, feeds), {}, 0
         result.stepping, result._executor = Stepping(), None
         return result
 
@@ -119,10 +134,14 @@ class OutputEvaluator:
 
     def expected(self, index: int) -> Values:
         if (values := self._remembered.get(index)) is None:
-            values = self.run(self.samples[index])
-            if self._room > 0:
-                self._remembered[index], self._room = values, self._room - size_of(values) - _ARRAY_BYTES * len(values)
+            self.remember(index, values := self.run(self.samples[index]))
         return values
+
+    def remember(self, index: int, expected: Values) -> None:
+        """Derived samples are few, and get more room than the caller's, which may be thousands."""
+        if self._held_bytes < (_REMEMBERED_BYTES if index < self.samples.n_given else 16 * _REMEMBERED_BYTES):
+            self._remembered[index] = expected
+            self._held_bytes += size_of(expected) + _ARRAY_BYTES * len(expected)
 
     def evaluate(
         self,

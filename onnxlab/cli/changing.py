@@ -8,7 +8,7 @@ from onnxlab.cli.options import destination, evaluation_arguments, matching_node
 from onnxlab.cli.running import verdict
 from onnxlab.draw.numbers import count
 
-_FIGURES = "ok error tolerance held_out_error device weight_share arithmetic_share casts_added"
+_FIGURES = "ok error unseen_error tolerance held_out_error device weight_share arithmetic_share casts_added"
 
 
 def autocast(options: Namespace) -> Answer:
@@ -17,12 +17,15 @@ def autocast(options: Namespace) -> Answer:
     keep = matching_nodes(model, options.keep, options.keep_op)
     fix = ol.autocast(model, dtype=options.dtype, keep=keep, **settings, **evaluation_arguments(options))
     written = fix.model.save(path) if path and fix.ok else None
-    lines = [verdict(fix.error, fix.tolerance), f"{count(len(fix.kept), 'node')} kept in float32."]
+    lines = [verdict(fix.error, fix.tolerance, fix.unseen_error), f"{count(len(fix.kept), 'node')} kept in float32."]
     lines += [*some([f"  {nodes}: {why}" for nodes, why in fix.reason_groups], 12), *fix.notes]
     lines += [f"nodes_to_exclude={fix.nodes_to_exclude!r}"] if fix.nodes_to_exclude else []
     unsaved = "Nothing was saved. To save it, add -o FILE." if fix.ok else "Nothing was saved."
     lines.append(f"Wrote {written}." if written else unsaved)
-    data = {name: getattr(fix, name) for name in (*_FIGURES.split(), "kept", "reasons", "nodes_to_exclude", "notes")}
+    data = {
+        name: getattr(fix, name)
+        for name in (*_FIGURES.split(), "kept", "stored", "reasons", "nodes_to_exclude", "notes")
+    }
     latencies = dict(zip(("original", "fixed"), (each.latency_ms for each in fix.profiles or ()), strict=False))
     data |= {
         "latency_ms": latencies or None,

@@ -6,7 +6,7 @@ from dataclasses import asdict
 import onnxlab as ol
 from onnxlab.cli.answer import Answer, some
 from onnxlab.cli.options import destination, evaluation_arguments, progress
-from onnxlab.draw.numbers import amount, duration, error_text
+from onnxlab.draw.numbers import against_tolerance, duration, error_text
 from onnxlab.draw.terminal import columns
 
 
@@ -31,9 +31,9 @@ def compare(options: Namespace) -> Answer:
     return Answer(lines, data, report.ok)
 
 
-def verdict(error: float, tolerance: float) -> str:
-    word, relation = ("OK", "within") if error <= tolerance else ("Not OK", "over")
-    return f"{word}: the error is {error_text(error)}, {relation} the tolerance of {amount(tolerance)}."
+def verdict(error: float, tolerance: float, unseen: float | None = None) -> str:
+    word = "OK" if max(error, error if unseen is None else unseen) <= tolerance else "Not OK"
+    return f"{word}: the error is {error_text(error)}{against_tolerance(error, tolerance, unseen)}"
 
 
 def profile(options: Namespace) -> Answer:

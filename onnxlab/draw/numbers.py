@@ -63,3 +63,13 @@ def count(number: int, noun: str) -> str:
 def _short_exponent(text: str) -> str:
     mantissa, _, exponent = text.partition("e")
     return f"{mantissa}e{int(exponent)}" if exponent else text
+
+
+def against_tolerance(error: float, tolerance: float, unseen: float | None = None) -> str:
+    """The words of a verdict that follow its error."""
+    text = f", {'within' if error <= tolerance else 'over'} the tolerance of {amount(tolerance)}."
+    if unseen is None or error > tolerance:
+        return text
+    if math.isinf(unseen):
+        return f"{text} But it does not hold on other inputs."
+    return f"{text} {'On' if unseen <= tolerance else 'But on'} other inputs, expect up to {error_text(unseen)}."

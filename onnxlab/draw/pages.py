@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from onnxlab.draw.markup import Html, aside, first, join, line, page, table, tag
-from onnxlab.draw.numbers import amount, count, error_text
+from onnxlab.draw.numbers import against_tolerance, amount, count, error_text
 from onnxlab.draw.scene import ALARM, LINE, Scene, first_scene
 from onnxlab.draw.svg import to_svg
 from onnxlab.graph.elements import shape_text
@@ -22,10 +22,11 @@ def model_page(network: Network, summary: str) -> Html:
     return page(line(tag("b", network.graph["name"] or "Model"), f": {summary}"), picture(first_scene(network)))
 
 
-def verdict(error: float, tolerance: float) -> Html:
-    word, colour, relation = ("OK", GOOD, "within") if error <= tolerance else ("Not OK", ALARM, "over")
+def verdict(error: float, tolerance: float, unseen: float | None = None) -> Html:
+    """`unseen` is the error to expect on other inputs, which counts too."""
+    word, colour = ("OK", GOOD) if max(error, error if unseen is None else unseen) <= tolerance else ("Not OK", ALARM)
     chip = tag("b", word, style=f"background:{colour};color:#fff;border-radius:9px;padding:1px 8px;margin-right:6px")
-    return line(chip, tag("b", f"Error {error_text(error)}"), f", {relation} the tolerance of {amount(tolerance)}.")
+    return line(chip, tag("b", f"Error {error_text(error)}"), against_tolerance(error, tolerance, unseen))
 
 
 def finding(message: str) -> Html:

@@ -109,15 +109,14 @@ def finding_group(group: FindingGroup[Culprit]) -> Html:
 
 
 def fix_page(
-    error: float,
-    tolerance: float,
+    head: Html,
     n_kept: int,
     rows: Sequence[tuple[str, str]],
     excluded: Sequence[str],
     notes: Sequence[str],
 ) -> Html:
     heading = f"{count(n_kept, 'node')} kept in float32" if n_kept else "No node kept in float32."
-    parts = [verdict(error, tolerance), line(notes[0]), *map(aside, notes[1:])]
+    parts = [head, line(notes[0]), *map(aside, notes[1:])]
     parts.append(table([heading, "Why"], rows[:_MOST_FINDINGS]) if rows else line(heading))
     if more := rows[_MOST_FINDINGS:]:
         parts.append(tag("details", tag("summary", count(len(more), "more reason")), table(["", ""], more)))

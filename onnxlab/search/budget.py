@@ -6,12 +6,24 @@ from onnxlab.runtime.stopping import Stopper
 _SECONDS = 45
 _TRIALS = (30, 600)
 _PER_FLOP = 1.2e-11
+_PER_NODE = 1e-5
 _SAMPLES, _SAMPLES_SECONDS = 4, 0.5
+_HELD_OUT_SECONDS = 3
+FEWEST_HELD_OUT = 7
+ENOUGH_HELD_OUT = 22
+"""If so many inputs all pass, then with 90% confidence 9 in 10 others do."""
 
 
 def affordable_samples(flops: float) -> int:
     """How many samples each trial runs from the start."""
     return max(1, min(_SAMPLES, int(_SAMPLES_SECONDS / (_PER_FLOP * flops or _SAMPLES_SECONDS / _SAMPLES))))
+
+
+def affordable_held_out(nodes: int, flops: float) -> int:
+    """How many samples a validation runs that the search never used."""
+    return max(
+        FEWEST_HELD_OUT, min(ENOUGH_HELD_OUT, int(_HELD_OUT_SECONDS / (_PER_NODE * nodes + _PER_FLOP * flops or 1)))
+    )
 
 
 class Budget:
@@ -26,7 +38,7 @@ class Budget:
         self._seconds += 4e-4 * nodes + 1e-8 * weights
 
     def ran(self, nodes: int, flops: float) -> None:
-        self._seconds += 1e-5 * nodes + _PER_FLOP * flops
+        self._seconds += _PER_NODE * nodes + _PER_FLOP * flops
 
     def tried(self) -> None:
         self._trials += 1

@@ -7,7 +7,7 @@ The group that is split next is the one whose parts could change that choice mos
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from onnxlab.search.units import Unit, Units, halves, value_of
@@ -58,6 +58,10 @@ class Frontier:
     def _sort(self) -> None:
         self.groups.sort(key=lambda group: (group.price, -group.value))
 
+    def scale_costs(self, factor: float) -> None:
+        """When the error budget changes."""
+        self.groups = [replace(group, cost=group.cost * factor, base=group.base * factor) for group in self.groups]
+
     def affordable(self, budget: float = 1.0) -> list[Group]:
         """By the costs alone, without a trial."""
         chosen = []
@@ -100,11 +104,13 @@ class Frontier:
         priority = group.priority / (2 if min(first, second) > 1 else 1)
         return [Group(units, c, priority, group.context, group.base) for units, c in ((heavy, first), (light, second))]
 
-    def choose(self, passes: Callable[[Units], bool], least_gain: float = 0) -> tuple[Units, list[Units]]:
+    def choose(
+        self, passes: Callable[[Units], bool], least_gain: float = 0, budget: float = 1
+    ) -> tuple[Units, list[Units]]:
         """The costs only predict. This finds by trial how far down the order one can go, and what else might fit."""
-        order = [group for group in self.groups if group.cost <= 1]
+        order = [group for group in self.groups if group.cost <= budget]
         good, bad, step = 0, len(order) + 1, max(1, len(order) // 16)
-        length = sum(total <= 1 for total in accumulate(group.cost for group in order))
+        length = sum(total <= budget for total in accumulate(group.cost for group in order))
         for done in range(_STEPS + len(order).bit_length()):
             if value_of(members(order[good : bad - 1])) <= least_gain or (good and done >= _STEPS):
                 break
@@ -112,7 +118,7 @@ class Frontier:
             good, bad = (length, bad) if passes(members(order[:length])) else (good, length)
             length = good + step if bad > len(order) else bad - step if not good else (good + bad) // 2
             step *= 2
-        room = 1 - sum(group.cost for group in order[:good])
+        room = budget - sum(group.cost for group in order[:good])
         rest = [group for group in order[good:] if group.cost <= max(room, _SLIGHT) and group.value > least_gain]
         extras = sorted(rest, key=lambda group: -group.value)[:_EXTRAS]
         return members(order[:good]), [members([group]) for group in extras]

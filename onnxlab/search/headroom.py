@@ -1,6 +1,6 @@
 """The nodes that touch a tensor which comes near overflow, where an overflow would do harm."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import networkx as nx
 import onnx_ir as ir
@@ -15,7 +15,8 @@ from onnxlab.graph.walk import all_graphs, all_nodes, bodies, defined_values, is
 from onnxlab.infer.type_text import element
 from onnxlab.reports.findings import Finding
 from onnxlab.runtime.failures import OutOfMemoryError
-from onnxlab.search.pieces import Pieces
+from onnxlab.runtime.half_kernels import hidden_peaks
+from onnxlab.search.pieces import Edit, Pieces
 
 _MOST_TRIALS = 12
 
@@ -42,7 +43,7 @@ def nodes_near_overflow(
 
     def is_harmless(names: set[str], sample: int) -> bool:
         try:
-            return pieces.trial(sample, force_overflow, tensors=names).error <= allowed
+            return pieces.trial(sample, Edit(force_overflow, tensors=names)) <= allowed
         except OutOfMemoryError:
             raise
         except RunError:  # Some models run only as a whole.
@@ -77,3 +78,24 @@ def _clusters(values: list[ir.Value]) -> list[list[ir.Value]]:
         sources = () if (node := value.producer()) is None else node.inputs
         links.add_edges_from((index, position[source]) for source in sources if source in position)
     return [[values[index] for index in sorted(part)] for part in sorted(nx.connected_components(links), key=min)]
+
+
+def reductions_near_overflow(
+    model: ir.Model,
+    peaks: Mapping[str, Peak],
+    size_of: Callable[[ir.Value], int | None],
+    dtype: ir.DataType,
+    headroom: float,
+) -> dict[str, Finding]:
+    """Those whose CUDA kernel holds a sum or a count in 16 bits, which no tensor shows."""
+    end, reasons = float_format(dtype).max, {}
+    for node in (node for node in all_nodes(model) if not node.domain and hidden_peaks(node.op_type, 1, 1)):
+        source, result = node.inputs[0], node.outputs[0]
+        if source is None or result.name not in peaks or not (terms := size_of(source)):
+            continue
+        hidden = hidden_peaks(node.op_type, terms / (size_of(result) or 1), peaks[name_of(result)].size)
+        what = "count" if hidden.get("count", 0) > end else "sum"
+        if hidden[what] * headroom > end:
+            figures = {"peak": hidden[what], "headroom": headroom, "format": dtype_name(dtype), "limit": end}
+            reasons[name_of(node)] = Finding("sum_too_large", name_of(node), what=what, **figures)
+    return reasons

@@ -24,9 +24,6 @@ from onnxlab.runtime.signatures import signature
 from onnxlab.search.budget import Budget
 from onnxlab.transforms.prune import called_functions
 
-Edit = Callable[[ir.Model, frozenset[str]], object]
-"""Changes a piece in place, at those of the given nodes or tensors that the piece has."""
-
 _NODES = 100
 _WEIGHTS = 2**21
 _PIECES = 64  # For each of those two limits, which grow for a larger model.
@@ -35,17 +32,17 @@ _SESSIONS = 3
 _CONFIG = replace(PARTIAL, threads=4 if (os.cpu_count() or 1) > 4 else 0)
 
 
-STEPS = ("Ceil", "Floor", "Round")
+class Edit(NamedTuple):
+    """A change at some nodes or tensors."""
+
+    apply: Callable[[ir.Model, frozenset[str]], object]
+    """Changes a piece in place, at those of them that the piece has."""
+    nodes: Collection[str] = ()
+    tensors: Collection[str] = ()
 
 
-class Trial(NamedTuple):
-    """The result of a run with an edit."""
-
-    error: float
-    before: Values
-    """The model's outputs, the tensors between the pieces, and the inputs of `STEPS`, without the edit."""
-    changed: Values
-    """Those of them that the edit changes."""
+_Edits = tuple[tuple[Callable[[ir.Model, frozenset[str]], object], frozenset[str]], ...]
+"""Those of one piece, each with its places."""
 
 
 @dataclass(eq=False)
@@ -58,7 +55,7 @@ class _Piece:
     """Those that its nodes read, also in subgraphs and functions."""
     weights: int
     flops: float = 0.0
-    sessions: dict[object, Session] = field(default_factory=dict)
+    sessions: dict[_Edits, Session] = field(default_factory=dict)
 
 
 class Pieces:
@@ -98,19 +95,19 @@ class Pieces:
         for piece in self._pieces:
             piece.flops = sum(flops.get(name, 0) for name in piece.nodes)
 
-    def trial(self, sample: int, edit: Edit, *, nodes: Collection[str] = (), tensors: Collection[str] = ()) -> Trial:
-        """Run the model with `edit` made at `nodes` or `tensors`, beside the same pieces without it."""
+    def trial(self, sample: int, *edits: Edit) -> float:
+        """The error of the model with `edits`, beside the same pieces without them."""
         baseline, changed = self._baseline(sample), Values()
         try:
             for piece in self._pieces:
-                places = piece.nodes.intersection(nodes) | piece.tensors.intersection(tensors)
-                if places or any(name in changed for name in piece.inputs):
-                    values = self._run(piece, baseline | changed, edit, places)
+                places = (piece.nodes.intersection(e.nodes) | piece.tensors.intersection(e.tensors) for e in edits)
+                own = tuple((edit.apply, names) for edit, names in zip(edits, places, strict=True) if names)
+                if own or any(name in changed for name in piece.inputs):
+                    values = self._run(piece, baseline | changed, own)
                     changed |= {name: value for name, value in values.items() if not _same(value, baseline[name])}
         except _FailedRunError:  # A size that became NaN, say.
-            return Trial(math.inf, baseline, {})
-        expected = self._evaluator.expected(sample) | {n: baseline[n] for n in self._evaluator.outputs if n in baseline}
-        return Trial(self._evaluator.error(expected, expected | changed), baseline, changed)
+            return math.inf
+        return self._evaluator.error(baseline, baseline | changed)
 
     def release(self) -> None:
         self._baselines.clear()
@@ -119,32 +116,31 @@ class Pieces:
 
     def _baseline(self, sample: int) -> Values:
         if sample not in self._baselines:
-            values = dict(self._evaluator.samples[sample])
+            values = self._evaluator.expected(sample) | self._evaluator.samples[sample]
             for piece in self._pieces:
-                values |= self._session(piece, None, frozenset()).run(values)
+                values |= self._session(piece, ()).run(values)
             self._baselines[sample] = values
         return self._baselines[sample]
 
-    def _run(self, piece: _Piece, values: Values, edit: Edit, places: frozenset[str]) -> Values:
-        session = self._session(piece, edit, places)
+    def _run(self, piece: _Piece, values: Values, edits: _Edits) -> Values:
+        session = self._session(piece, edits)
         self._budget.ran(len(piece.nodes), piece.flops)
         try:
             return session.run(values)
         except RunError as error:
             raise _FailedRunError from error
 
-    def _session(self, piece: _Piece, edit: Edit | None, places: frozenset[str]) -> Session:
+    def _session(self, piece: _Piece, edits: _Edits) -> Session:
         self._budget.check()
-        key = (edit, places) if places else None
-        if (session := piece.sessions.pop(key, None)) is None:
-            model = piece.model
-            if edit is not None and places:
-                edit(model := working_copy(model, RunError), places)
+        if (session := piece.sessions.pop(edits, None)) is None:
+            model = working_copy(piece.model, RunError) if edits else piece.model
+            for apply, places in edits:
+                apply(model, places)
             self._budget.loaded(len(piece.nodes), piece.weights)
             session = Program(model, CPU, comparable=True).session(piece.outputs, _CONFIG)
-        piece.sessions[key] = session
+        piece.sessions[edits] = session
         if len(piece.sessions) > _SESSIONS:
-            del piece.sessions[next(other for other in piece.sessions if other is not None)]
+            del piece.sessions[next(other for other in piece.sessions if other)]
         return session
 
 
@@ -171,7 +167,7 @@ def _cut(graph: ir.Graph, types: ValueTypes) -> Iterator[list[ir.Node]]:
 
 def _is_wanted(value: ir.Value, inside: set[ir.Node]) -> bool:
     """A reader in a subgraph counts as outside, which at worst costs an output."""
-    return any(reader not in inside or is_op(reader, *STEPS) for reader in value.consumers())
+    return any(reader not in inside for reader in value.consumers())
 
 
 def _same(a: Any, b: Any) -> bool:

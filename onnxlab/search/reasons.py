@@ -1,6 +1,5 @@
 """Why each node was kept in float32."""
 
-import math
 from collections.abc import Collection
 
 from onnxlab.reports.findings import Finding, KeptNode
@@ -35,7 +34,5 @@ def reasons(search: Search, kept: Collection[str]) -> tuple[KeptNode, ...]:
 
 def _measured(search: Search, group: Group) -> Finding:
     trials, others, format_ = search.trials, len(names_of(group.units)) - 1, search.scheme.precision
-    if (flips := trials.flips(names_of(group.context.union(group.units)))) is not None:
-        return Finding("shape_risk", others=others, format=format_, chance=-math.expm1(-flips))
     kind = "over_tolerance" if group.cost > 1 else "within_budget"
     return Finding(kind, others=others, format=format_, error=trials.excess(group.cost))

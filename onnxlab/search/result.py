@@ -1,15 +1,18 @@
 """The result of autocast."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
+from onnxlab.accuracy.coverage import Coverage, coverage
 from onnxlab.accuracy.notes import limit_notes
+from onnxlab.draw.markup import join
 from onnxlab.draw.numbers import count, error_text
+from onnxlab.draw.pages import finding, verdict
 from onnxlab.errors import InputError
 from onnxlab.graph.walk import all_nodes, is_op
 from onnxlab.model import Model
@@ -19,13 +22,12 @@ from onnxlab.reports.html import fix_page
 from onnxlab.runtime.failures import frees_sessions
 from onnxlab.runtime.profiling.measure import profile
 from onnxlab.runtime.profiling.result import Profile
-from onnxlab.runtime.stopping import OutOfTimeError
+from onnxlab.search.notes import held_out_errors, input_notes, search_notes, speed_note
 from onnxlab.search.reasons import reasons
-from onnxlab.search.schemes.cast import CastScheme
+from onnxlab.search.schemes.base import Choice
 from onnxlab.search.schemes.dequantize import DequantizeScheme
 from onnxlab.search.search import Search
 from onnxlab.search.validation import Validation, validate
-from onnxlab.transforms.dequantize.forms import is_quantized
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,10 +43,21 @@ class Fix:
     model: Model
     reason_data: tuple[KeptNode, ...]
     """The kind and the figures of each of the `reasons`."""
+    stored: list[str]
+    """Those of `kept` whose weights are stored in low precision."""
     error: float
-    """The worst over all samples."""
+    """On the caller's samples."""
+    unseen_error: float
+    """What 9 in 10 other inputs of their kind can be expected to stay within. It counts for `ok` too."""
+    errors: "pd.DataFrame"
+    """As in a report. The derived samples follow the caller's."""
+    worst_output: str
+    coverage: Coverage
+    """What the samples tried, the derived ones among them, and what they did not."""
+    noise_floor: float
+    """How far the reference is from itself on the first sample, with the optimizer off against on."""
     held_out_error: float | None
-    """The worst over the samples that were held out of the search. `None` if there are none."""
+    """The worst over those of the caller's samples that were held out of the search. `None` if there are none."""
     tolerance: float
     device: str
     """Where `error` was measured."""
@@ -59,7 +72,7 @@ class Fix:
     note_data: tuple[Finding, ...]
     """The kind and the figures of each of the `notes`."""
     _search: Search
-    _kept: frozenset[str]
+    _choice: Choice
 
     @cached_property
     def reasons(self) -> Mapping[str, str]:
@@ -83,7 +96,7 @@ class Fix:
 
     @property
     def ok(self) -> bool:
-        return self.error <= self.tolerance
+        return max(self.error, self.unseen_error) <= self.tolerance
 
     @cached_property
     def points(self) -> "pd.DataFrame":
@@ -94,26 +107,27 @@ class Fix:
         return pd.DataFrame([row[1:] for row in self._points], columns=columns).astype({"arithmetic_share": float})
 
     @cached_property
-    def _points(self) -> list[tuple[frozenset[str], float, float | None, int, float, bool]]:
+    def _points(self) -> list[tuple[Choice, float, float | None, int, float, bool]]:
         search, scheme = self._search, self._search.scheme
-        own = self._kept, self.weight_share, self.arithmetic_share, len(self.kept), self.error, True
+        own = self._choice, self.weight_share, self.arithmetic_share, len(self.kept), self.error, True
         if not search.is_prepared:
             return [own]
         rows = []
-        for kept, error in search.points.items():
-            low = set(scheme.names) - scheme.within(kept)
-            shares = scheme.workload.weight_share(low), scheme.workload.arithmetic_share(low)
-            rows.append((kept, *shares, len(kept | scheme.holders(kept)), error, False))
+        for choice, error in search.points.items():
+            low = set(scheme.names) - scheme.within(choice.kept)
+            shares = scheme.workload.weight_share(low | choice.stored), scheme.workload.arithmetic_share(low)
+            rows.append((choice, *shares, len(choice.kept | scheme.holders(choice.kept)), error, False))
         # By figures that do not depend on which point is chosen, so that all fixes of a search number them alike.
-        return [own if row[0] == self._kept else row for row in sorted(rows, key=lambda row: (row[1], -row[3]))]
+        return [own if row[0] == self._choice else row for row in sorted(rows, key=lambda row: (row[1], -row[3]))]
 
     @frees_sessions
     def at(self, point: int) -> "Fix":
         """The fix at a row of `points`, which `plot` shows by its number, measured again on all samples."""
         if not isinstance(point, Integral | int) or not -len(self._points) <= point < len(self._points):
             raise InputError(f"There is no point {point!r}. Choose one from 0 to {len(self._points) - 1}.")
-        search = self._search
-        return report(search, validate(search.scheme, search.evaluator, search.device, self._points[point][0]))
+        search, choice = self._search, self._points[point][0]
+        with search.evaluator.loop_limit.applied():
+            return report(search, validate(search.scheme, search.evaluator, search.held_out, search.device, choice))
 
     def plot(self, ax: "Axes | None" = None, *, by: str = "weights") -> "Axes":
         """The error of each of `points` against its share of the `weights` or `arithmetic` in low precision."""
@@ -132,27 +146,45 @@ class Fix:
     def __repr__(self) -> str:
         generated = "; generated inputs" if Finding("generated_inputs") in self.note_data else ""
         state = "ok" if self.ok else "not ok"
-        return f"<Fix {state}: error {error_text(self.error)}, {count(len(self.kept), 'node')} kept{generated}>"
+        text = f"{state}: error {error_text(self.error)}, {count(len(self.kept), 'node')} kept{generated}"
+        return f"<Fix: {self._sensitivity} Here, {text}>" if self._sensitivity else f"<Fix {text}>"
+
+    @property
+    def _sensitivity(self) -> Finding | None:
+        return next((note for note in self.note_data if note.kind == "noise_floor"), None)
 
     def _repr_html_(self) -> str:
-        return fix_page(
-            self.error, self.tolerance, len(self.kept), self.reason_groups, self.nodes_to_exclude, self.notes
+        head = join(
+            finding(str(self._sensitivity)) if self._sensitivity else "",
+            verdict(self.error, self.tolerance, self.unseen_error),
         )
+        notes = [str(note) for note in self.note_data if note not in (self._sensitivity, self.coverage.note)]
+        return fix_page(head, len(self.kept), self.reason_groups, self.nodes_to_exclude, [*notes, str(self.coverage)])
 
 
 def report(search: Search, validation: Validation) -> Fix:
     scheme, evaluator, device = search.scheme, search.evaluator, search.device
-    why, weights = reasons(search, validation.kept), scheme.weight_share(validation.model)
-    low = set(scheme.names) - scheme.within(validation.kept)
+    why, weights = reasons(search, validation.choice.kept), scheme.weight_share(validation.model)
+    low = set(scheme.names) - scheme.within(validation.choice.kept)
     arithmetic = scheme.workload.arithmetic_share(low) if search.is_prepared else None
     casts = sum(
         is_op(node, "Cast") and node.name not in scheme.model._catalog.nodes for node in all_nodes(validation.model._ir)
     )
-    held_out = validation.errors[validation.worst(search.held_out)] if search.held_out else None
-    notes = [Finding("shares", weights=weights, arithmetic=arithmetic, format=scheme.precision)]
+    evaluation, stored = validation.evaluation, validation.choice.stored
+    worst, held = evaluation.worst, held_out_errors(search, validation)
+    assert worst is not None
+    held_out = max((error for sample, error in held.items() if sample < evaluator.samples.n_given), default=None)
+    floor = search.noise_floor
+    notes = [
+        *filter(None, [floor.finding]),
+        Finding("shares", weights=weights, arithmetic=arithmetic, format=scheme.precision),
+    ]
     notes += [Finding("casts_added", number=casts)] if casts else []
-    notes += _about_search(search, validation, held_out)
-    limits = list(limit_notes(evaluator, validation.worst(), validation.model._ir, validation.program))
+    notes += [Finding("weights_stored", *sorted(stored), format=scheme.precision)] if stored else []
+    notes += [*input_notes(search, validation), *evaluation.notes(), *search_notes(search, validation)]
+    covered = coverage(evaluator, evaluation, scheme.calibration if search.is_prepared else None)
+    notes += filter(None, [covered.note])
+    limits = list(limit_notes(evaluator, worst.sample, validation.model._ir, validation.program))
     evaluator.release()
     error = validation.error
     if any(note.kind in ("load_fails", "load_crashes") for note in limits):
@@ -165,12 +197,18 @@ def report(search: Search, validation: Validation) -> Fix:
             for model in (evaluator.model, validation.model._ir)
         )
         profiles = original, fixed
-        notes.append(_speed(original, fixed))
+        notes.append(speed_note(original, fixed))
     return Fix(
         model=validation.model,
         reason_data=why,
+        stored=[each.node for each in why if each.node in validation.choice.stored],
         error=error,
+        unseen_error=validation.unseen_error if search.is_prepared else math.inf,
+        errors=validation.evaluation.table(by_step=evaluator.stepping.steps > 1),
+        worst_output=max(worst.outputs, key=worst.outputs.__getitem__),
         held_out_error=held_out,
+        coverage=covered,
+        noise_floor=floor.error,
         tolerance=evaluator.tolerance,
         device=device.name,
         weight_share=weights,
@@ -182,28 +220,5 @@ def report(search: Search, validation: Validation) -> Fix:
         profiles=profiles,
         note_data=(*notes, *limits),
         _search=search,
-        _kept=validation.kept,
+        _choice=validation.choice,
     )
-
-
-def _about_search(search: Search, validation: Validation, held_out: float | None) -> Iterator[Finding]:
-    if held_out is not None:
-        yield Finding("held_out", number=len(search.held_out), total=len(validation.errors), error=held_out)
-    elif search.frontier is not None and len(validation.errors) == 1:
-        yield Finding("one_sample")
-    for sample, error in search.joined.items():
-        yield Finding("sample_joined", index=sample, error=error)
-    if min(search.points[kept] for kept in search.validated) > search.evaluator.tolerance < validation.error:
-        yield Finding("tolerance_missed")
-    if search.stopped is not None:
-        yield Finding("out_of_time" if isinstance(search.stopped, OutOfTimeError) else "interrupted")
-    if isinstance(search.scheme, CastScheme) and not search.is_prepared:
-        yield Finding("headroom_unchecked")
-    if isinstance(search.scheme, CastScheme) and any(map(is_quantized, all_nodes(search.evaluator.model))):
-        yield Finding("already_quantized")
-
-
-def _speed(original: Profile, fixed: Profile) -> Finding:
-    before, after = (int((each.nodes.device == "cpu").sum()) for each in (original, fixed))
-    times = {"latency_ms": fixed.latency_ms, "original_ms": original.latency_ms}
-    return Finding("latency", device=fixed.device, **times, cpu_kernels=after, original_cpu_kernels=before)

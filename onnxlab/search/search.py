@@ -1,59 +1,76 @@
 """The search: propose a choice by quick trials on a few samples, validate it on all, and repeat if that fails."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
+from functools import cached_property
 from itertools import chain
 
+from onnxlab.accuracy.calibration import every_run
 from onnxlab.accuracy.diagnose import diagnose
 from onnxlab.accuracy.evaluator import OutputEvaluator
 from onnxlab.accuracy.model_pair import ModelPair
+from onnxlab.accuracy.noise_floor import NoiseFloor, noise_floor
 from onnxlab.draw.numbers import count
 from onnxlab.errors import RunError
 from onnxlab.reports.findings import Culprit, Finding
 from onnxlab.runtime.devices import Device
 from onnxlab.runtime.stopping import OutOfTimeError
-from onnxlab.search.budget import Budget, affordable_samples
+from onnxlab.search.budget import FEWEST_HELD_OUT, Budget, affordable_held_out, affordable_samples
 from onnxlab.search.frontier import Frontier, members
-from onnxlab.search.schemes.base import Scheme
+from onnxlab.search.held_out import HeldOut
+from onnxlab.search.schemes.base import Choice, Scheme
+from onnxlab.search.storage import with_stored_weights
 from onnxlab.search.trials import Trials
 from onnxlab.search.units import Unit, Units, names_of, value_of
-from onnxlab.search.validation import Validation
+from onnxlab.search.validation import Validation, validate
 
-_ROUNDS = 5
-_HELD_OUT = 4
+_ROUNDS = 9
+_QUICK_ROUNDS = 6
 _PLOT_POINTS = 4
 _WORTH = 0.8
 _SMALL_GAIN = 0.003
 _NEIGHBOURS = 8
 _NEW_FAULT = 3  # Times the tolerance. A validation that fails by more shows a fault that no trial measured.
+_STORABLE = ("result_too_large", "input_too_large")
+_FOR_STORAGE = 0.75  # Of the error budget, where weights can use it. They gain more size for an error than nodes do.
 
 
 class Search:
     """The state of one search. Its result reads the reasons and the notes from it."""
 
     def __init__(
-        self, scheme: Scheme, evaluator: OutputEvaluator, device: Device, pinned: frozenset[str], budget: Budget
+        self,
+        scheme: Scheme,
+        evaluator: OutputEvaluator,
+        held_out: HeldOut,
+        device: Device,
+        pinned: frozenset[str],
+        budget: Budget,
     ) -> None:
-        self.scheme, self.evaluator, self.device, self.pinned, self._budget = scheme, evaluator, device, pinned, budget
-        total = len(evaluator.samples)
-        self.held_out = list(range(total))[::-_HELD_OUT][: max(1, total // _HELD_OUT)][::-1] if total > 1 else []
-        self.joined: dict[int, float] = {}
-        """Samples that were held out until a validation failed on them, each with its error then."""
+        self.scheme, self.evaluator, self.held_out = scheme, evaluator, held_out
+        self.device, self.pinned, self._budget = device, pinned, budget
         self.stopped: BaseException | None = None
         self.is_prepared = False
         self.required: dict[str, Finding] = {}
         self.culprits: list[Culprit] = []
         self.units: list[Unit] = []
         self.frontier: Frontier | None = None
-        self.points: dict[frozenset[str], float] = {}
-        """The error of each whole choice that was tried, by the nodes that it keeps."""
+        self.points: dict[Choice, float] = {}
+        """The error of each whole choice that was tried."""
         self.between_casts: dict[frozenset[str], frozenset[str]] = {}
-        """For a choice, those of its kept nodes that would have been alone between two Casts."""
+        """For the nodes that a choice keeps, those that would have been alone between two Casts."""
         self._best: Validation | None = None
-        self._guess = pinned
+        self._guess = Choice(pinned)
         """What to validate if the search must stop now."""
-        self.validated: set[frozenset[str]] = set()
-        self.trials = Trials(scheme, evaluator, device, pinned, budget)
+        self.validated: dict[Choice, float] = {}
+        """With the bound of each."""
+        self.trials = Trials(scheme, evaluator, device, budget)
+
+    @cached_property
+    def noise_floor(self) -> NoiseFloor:
+        evaluator = self.evaluator
+        return noise_floor(evaluator, 0) if self.is_prepared else NoiseFloor(math.nan, None)
 
     def run(self) -> Validation:
         try:
@@ -64,42 +81,53 @@ class Search:
         finally:
             self.scheme.release()
         if self._guess not in self.validated:
+            self.held_out.fill(FEWEST_HELD_OUT if self.is_prepared else 0)
             self._validate(self._guess, lambda: None)
-        best, self._best, self.trials.passed = self._best, None, None
+        best, self._best = self._best, None
         assert best is not None
         return best
 
     def _explore(self) -> None:
         budget, tolerance = self._budget, self.evaluator.tolerance
-        budget.check()
-        floor = self.trials.floor
-        budget.show(0.02, "Measuring how large each tensor gets")
-        self.required = self.scheme.prepare(floor + (tolerance - floor) / 10)
-        self.is_prepared = True
-        self._guess = self.pinned.union(name for name in self.scheme.names if name in self.required)
-        self._set_units(fused=bool(self._guess))
-        self._guess = self._kept(frozenset(self._free()))
-        budget.show(0.06, f"Trying {count(len(self._guess), 'node')} in float32")
+        self._prepare()
         validation = self._validate(self._guess, budget.check)
-        if validation.error <= tolerance or floor > tolerance or not self._free():
+        if validation.bound <= tolerance or self.evaluator.floor > tolerance:
             return
-        if not validation.kept:
+        if not self._free() and not validation.choice.stored:
+            return
+        if not validation.choice.kept:
             self._set_units(fused=True)
-        for _ in range(_ROUNDS):
-            self._guess = self._kept(self._choose_after(validation))
-            budget.show(0.9, f"Validating with {count(len(self._guess), 'node')} in float32")
-            if (validation := self._validate(self._guess, budget.check)).error <= tolerance:
+        for done in range(_ROUNDS):
+            self._guess = self._choose_after(validation) if done < _QUICK_ROUNDS else self._choose_exactly(validation)
+            budget.show(0.9, f"Validating with {count(len(self._guess.kept), 'node')} in float32")
+            self.held_out.fill()
+            if (validation := self._validate(self._guess, budget.check)).bound <= tolerance:
                 break
         else:
-            # New samples keep failing, so from now on each trial is a validation on all of them.
-            self.trials.samples, self.trials.is_exact = list(validation.errors), True
-            self.joined |= {
-                sample: validation.errors[sample] for sample in self.held_out if validation.errors[sample] > tolerance
-            }
-            self.held_out = []
-            self._guess = self._kept(self._choose())
+            self._guess = self._choice(frozenset())
             self._validate(self._guess, budget.check)
         self._add_plot_points()
+
+    def _prepare(self) -> None:
+        """The first guess keeps only what the rules require."""
+        budget, evaluator = self._budget, self.evaluator
+        budget.check()
+        budget.show(0.01, "Deriving other inputs")
+        # A longer input, and beside a generated one another with both signs, count for the tensors' ranges too.
+        self.held_out.fill(2 if evaluator.samples.generated else 1)
+        budget.show(0.02, "Measuring how large each tensor gets")
+        # A louder input would use up the headroom that is meant for it.
+        groups = (group for group in self.held_out.all_groups if self.held_out.variant(group[0]).gain <= 1)
+        samples = chain.from_iterable(every_run(evaluator, group) for group in groups)
+        self.required = self.scheme.prepare(samples, evaluator.floor + (evaluator.tolerance - evaluator.floor) / 10)
+        self.is_prepared = True
+        self._guess = Choice(self.pinned.union(name for name in self.scheme.names if name in self.required))
+        self._set_units(fused=bool(self._guess.kept))
+        kept = self._choice(frozenset(self._free())).kept
+        self._guess = Choice(kept, names_of(self._storable(kept)))
+        budget.show(0.09, f"Trying {count(len(kept), 'node')} in float32")
+        runs = evaluator.stepping.steps
+        self.held_out.fill(affordable_held_out(runs * len(self.scheme.model.nodes), runs * self.scheme.workload.work))
 
     def _set_units(self, *, fused: bool) -> None:
         self._budget.check()
@@ -111,45 +139,101 @@ class Search:
         forced = self.scheme.within(self.pinned.union(self.required))
         return [unit for unit in self.units if forced.isdisjoint(unit.names)]
 
-    def _kept(self, low: Units) -> frozenset[str]:
+    def _storable(self, kept: Collection[str]) -> list[Unit]:
+        """A node that needs only float32's range loses nothing by it. The other rules protect every digit."""
+        exact = self.pinned.union(name for name, reason in self.required.items() if reason.kind not in _STORABLE)
+        return self.scheme.storage_units(set(kept) - self.scheme.within(exact))
+
+    def _choice(self, low: Units) -> Choice:
         between_casts = self.scheme.between_casts(low)
         kept = self.pinned | names_of(self.units) - names_of(low.difference(between_casts))
         self.between_casts[kept] = names_of(between_casts)
-        return kept
+        return Choice(kept)
 
-    def _validate(self, kept: frozenset[str], check: Callable[[], None]) -> Validation:
-        validation = self.trials.validate(kept, check)
-        self.validated.add(kept)
-        self.points[kept] = validation.error
-        if self._best is None or validation.error < self._best.error:
+    def _validate(self, choice: Choice, check: Callable[[], None]) -> Validation:
+        validation = validate(self.scheme, self.evaluator, self.held_out, self.device, choice, check)
+        self.trials.learn(validation)
+        self.validated[choice], self.points[choice] = validation.bound, validation.error
+        if self._best is None or validation.bound < self._best.bound or self._best.choice == choice:
             self._best = validation
         return validation
 
-    def _choose_after(self, failed: Validation) -> Units:
+    def _choose_after(self, failed: Validation) -> Choice:
         """Make the trials see why a validation failed: another sample, or something that only the whole model shows."""
-        tolerance = self.evaluator.tolerance
-        searched = [index for index in failed.errors if index not in self.held_out]
-        if failed.errors[sample := failed.worst(searched)] <= tolerance:
-            self.held_out.remove(sample := failed.worst())
-            self.joined[sample] = failed.error
-        is_new = sample not in self.trials.samples
+        errors, evaluator, trials = failed.evaluation.errors, self.evaluator, self.trials
+        ranked = self._ranked(errors)
         if self.frontier is None:
             # A choice that suits one sample may do so by chance.
-            ranked = sorted(searched, key=lambda index: -failed.errors[index])
-            self.trials.samples += dict.fromkeys([sample, *ranked[: affordable_samples(self.scheme.workload.work)]])
-        elif is_new:
-            self.trials.samples.append(sample)
+            unheld = [sample for sample in ranked if sample not in self.held_out.given]
+            first = unheld[0] if errors[unheld[0]] > evaluator.tolerance else ranked[0]
+            self._use([first, *unheld[: affordable_samples(self.scheme.workload.work)]], errors)
+            worst = max(errors[sample] for sample in trials.samples)
+            # The trials see the worst samples, and the verdict is a mean of all, or has a margin for others.
+            if evaluator.floor < worst < math.inf and (failed.bound < worst or self._is_near(failed)):
+                trials.margin *= (worst - evaluator.floor) / (failed.bound - evaluator.floor)
+        elif (chosen := self._with_less_margin(failed)) is not None:
+            return chosen
+        elif (first := ranked[0]) not in trials.samples:
+            self._use([first], errors)
         else:
-            self.trials.is_exact = True
+            trials.is_exact = True
             self.scheme.release()
-        is_slight = failed.errors[sample] - self.trials.floor <= _NEW_FAULT * (tolerance - self.trials.floor)
-        if self.frontier is not None and (is_slight or not is_new):
-            # The order of the groups may still be right, and to go less far down it is quick.
-            before = value_of(unit for unit in self.units if unit.names[0] not in failed.kept)
-            if value_of(chosen := self._choose()) >= _WORTH * before:
-                return chosen
-        self._find_culprits(failed, sample)
+        self._find_culprits(failed, first)
         self._measure()
+        return self._choose()
+
+    def _ranked(self, errors: dict[int, float]) -> list[int]:
+        """The worst first. Every trial on a longer input takes longer, so it must be worse by as much."""
+
+        def key(sample: int) -> tuple[bool, float, float]:
+            stretch = max(1, self.held_out.variant(sample).stretch)
+            return (
+                errors[sample] <= self.evaluator.tolerance,
+                (self.evaluator.floor - errors[sample]) / stretch,
+                stretch,
+            )
+
+        return sorted(errors, key=key)
+
+    def _use(self, samples: list[int], errors: dict[int, float]) -> None:
+        for sample in dict.fromkeys(sample for sample in samples if sample not in self.trials.samples):
+            self.trials.samples.append(sample)
+            self.held_out.join(sample, errors[sample])
+
+    def _with_less_margin(self, failed: Validation) -> Choice | None:
+        """After a near miss the order of the groups may still be right, and to go less far down it is quick."""
+        assert self.frontier is not None
+        trials, floor, room = self.trials, self.evaluator.floor, self.evaluator.tolerance - self.evaluator.floor
+        if not self._is_near(failed) or not (spent := trials.cost(trials.error(failed.choice))):
+            return None
+        factor = 0.9 * math.sqrt(min(spent, 1)) * room / (failed.bound - floor)
+        self._scale_margin(factor)
+        self._refine()
+        before = self._value(failed.choice)
+        if (chosen := self._choose()) not in self.validated and self._value(chosen) >= _WORTH * before:
+            return chosen
+        self._scale_margin(1 / factor)
+        return None
+
+    def _is_near(self, failed: Validation) -> bool:
+        floor = self.evaluator.floor
+        return failed.bound - floor <= _NEW_FAULT * (self.evaluator.tolerance - floor)
+
+    def _scale_margin(self, factor: float) -> None:
+        assert self.frontier is not None
+        self.trials.margin *= factor
+        self.frontier.scale_costs(factor**-2)
+
+    def _value(self, choice: Choice) -> float:
+        low = (unit for unit in self.units if unit.names[0] not in choice.kept)
+        return value_of(chain(low, self.scheme.storage_units(choice.stored)))
+
+    def _choose_exactly(self, failed: Validation) -> Choice:
+        """New samples keep failing, so from now on each trial runs the whole model on all that do."""
+        errors, self.trials.is_exact = failed.evaluation.errors, True
+        self._use([sample for sample, error in errors.items() if self.trials.cost(error) > 1], errors)
+        self._scale_margin(0.8)
+        self._refine()
         return self._choose()
 
     def _find_culprits(self, failed: Validation, sample: int) -> None:
@@ -157,10 +241,12 @@ class Search:
             self._budget.check()
             self._budget.show(0.1 + fraction / 5, text)
 
+        if failed.evaluation.errors[sample] <= self.evaluator.tolerance:  # Only the margin was missed.
+            return
         self.evaluator.release()
         models = ModelPair(self.evaluator.only(sample), failed.model._ir, failed.program, 0)
         with suppress(RunError):  # The culprits only save trials, and some nodes run only in the whole model.
-            self.culprits += diagnose(models, failed.errors[sample], step).culprits
+            self.culprits += diagnose(models, failed.evaluation.errors[sample], step).culprits
 
     def _measure(self) -> None:
         """The culprits give the first division. The scopes give the later ones."""
@@ -170,11 +256,17 @@ class Search:
         parts: list[list[Unit]] = [[], []]
         for unit in self._free():
             parts[not suspected.isdisjoint(unit.names)].append(unit)
-        self.frontier = frontier = Frontier(parts, lambda low: self.trials.cost(self.trials.outcome(names_of(low))))
+        everything, trials = self.pinned.union(self.scheme.names), self.trials
+        self.frontier = Frontier(parts, lambda low: trials.cost(trials.error(Choice(everything - names_of(low)))))
+        self._refine()
+
+    def _refine(self) -> None:
+        frontier = self.frontier
+        assert frontier is not None
         while True:
             # Without a trial of the whole choice, it should leave room.
-            low = members(frontier.affordable(0.8))
-            self._guess = self._kept(low) if low else self._guess
+            low = members(frontier.affordable(0.6))
+            self._guess = self._choice(low) if low else self._guess
             share = self.scheme.workload.weight_share(names_of(low))
             text = f"Trying groups of nodes. So far {share:.0%} of the weights can be {self.scheme.precision}"
             self._budget.show(0.3 + self._budget.spent / 2, text)
@@ -186,22 +278,36 @@ class Search:
         """While trials are cheap, every node counts."""
         return _SMALL_GAIN if self._budget.spent > 0.5 else 0.0
 
-    def _choose(self) -> Units:
+    def _choose(self) -> Choice:
+        """The nodes to compute in low precision, and then the weights to store in it."""
+        assert self.frontier is not None
+        affordable = set(self.frontier.affordable())
+        near = members(group for group in self.frontier.groups if group not in affordable and group.cost < 16)
+        share = 1 - _FOR_STORAGE if value_of(self._storable(names_of(near))) > 0.02 else 1
+        choice = self._choose_within(share)
+        if share < 1 and (spare := 1 - self.trials.cost(self.trials.error(choice))) > share:
+            choice = max(choice, self._choose_within(share + 0.8 * spare), key=self._value)
+        return choice
+
+    def _choose_within(self, share: float) -> Choice:
+        """The computing nodes get so much of the error budget."""
         assert self.frontier is not None
         self._budget.show(0.8, "Trying the groups together")
         best: Units = frozenset()
 
         def passes(low: Units) -> bool:
             nonlocal best
-            if (is_within := self._passes(low)) and value_of(low) >= value_of(best):
-                best, self._guess = low, self._kept(low)
+            if (is_within := self._cost(self._choice(low)) <= share) and value_of(low) >= value_of(best):
+                best, self._guess = low, self._choice(low)
             return is_within
 
-        chosen, extras = self.frontier.choose(passes, self._least_gain)
+        chosen, extras = self.frontier.choose(passes, self._least_gain, share)
         for more in chain(extras, self._neighbours(chosen)):
             if self._budget.has_slack and passes(chosen | more):
                 chosen |= more
-        return chosen
+        choice = self._choice(chosen)
+        self._budget.show(0.85, f"Trying the other weights in {self.scheme.precision}")
+        return with_stored_weights(choice, self._storable(choice.kept), self.trials)
 
     def _neighbours(self, low: Units) -> Iterator[Units]:
         """A heavy node that would be alone between two Casts can stay low if a node beside it joins it."""
@@ -219,10 +325,8 @@ class Search:
         self._budget.show(0.95, "Trying other shares")
         self.trials.is_exact = False
         for low in (frozenset[Unit](), *self.frontier.evenly_spaced(_PLOT_POINTS)):
-            self._passes(low)
+            self._cost(self._choice(low))
 
-    def _passes(self, low: Units) -> bool:
-        kept = self._kept(low)
-        outcome = self.trials.outcome(frozenset(self.scheme.names) - kept)
-        self.points.setdefault(kept, outcome.error)
-        return self.trials.cost(outcome) <= 1
+    def _cost(self, choice: Choice) -> float:
+        self.points.setdefault(choice, error := self.trials.error(choice))
+        return self.trials.cost(error)

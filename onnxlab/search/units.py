@@ -47,12 +47,16 @@ class Workload:
         self.weights, self.work = sum(self._sizes.values()), sum((flops or {}).values())
 
     def value(self, names: Collection[str]) -> float:
-        weights = sum(size / self._readers[weight] for name in names for weight, size in self._read_by(name).items())
         return (
-            weights / (self.weights or 1)
+            self.own_weights(names)
             + _ARITHMETIC * (self.arithmetic_share(names) or 0)
             + _NODES * len(names) / len(self._reads)
         )
+
+    def own_weights(self, names: Collection[str]) -> float:
+        """As a share of all. A weight with several readers is divided among them."""
+        weights = sum(size / self._readers[weight] for name in names for weight, size in self._read_by(name).items())
+        return weights / (self.weights or 1)
 
     def weight_share(self, low: Collection[str]) -> float:
         """A weight is in low precision if all its readers are."""

@@ -1,55 +1,57 @@
 """Validate a choice: build the model that would be returned, and measure it."""
 
 import math
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from onnxlab.accuracy.evaluation import Evaluation, combined
 from onnxlab.accuracy.evaluator import OutputEvaluator
-from onnxlab.errors import RunError
 from onnxlab.model import Model
 from onnxlab.runtime.devices import Device
-from onnxlab.runtime.inputs import prepare
 from onnxlab.runtime.program import Program
-from onnxlab.search.schemes.base import Scheme
+from onnxlab.search.held_out import HeldOut
+from onnxlab.search.schemes.base import Choice, Scheme
 
 
 @dataclass(frozen=True)
 class Validation:
     """A model that was built, and its measured errors."""
 
-    kept: frozenset[str]
+    choice: Choice
     model: Model
     program: Program
-    errors: dict[int, float]
-    """By sample."""
+    evaluation: Evaluation
+    """Of the caller's samples and the derived ones."""
+    error: float
+    """On the caller's samples."""
+    unseen_error: float
 
     @property
-    def error(self) -> float:
-        return max(self.errors.values())
+    def bound(self) -> float:
+        """It must be within the tolerance."""
+        return max(self.error, self.unseen_error)
 
-    def worst(self, samples: Iterable[int] | None = None) -> int:
-        return max(self.errors if samples is None else samples, key=self.errors.__getitem__)
+
+def measure(
+    model: Model, evaluator: OutputEvaluator, device: Device, groups: Sequence[Sequence[int]], check: Callable[[], None]
+) -> tuple[Program, Evaluation]:
+    """`check` is called after each run."""
+    program = Program(model._ir, device, comparable=True)
+    return program, evaluator.evaluate(model._ir, program, lambda _: check(), groups)
 
 
 def validate(
     scheme: Scheme,
     evaluator: OutputEvaluator,
+    held_out: HeldOut,
     device: Device,
-    kept: frozenset[str],
-    samples: Collection[int] | None = None,
+    choice: Choice,
     check: Callable[[], None] = lambda: None,
 ) -> Validation:
-    """With the optimizer on, as in production. `check` is called before each sample."""
-    model = scheme.build(kept)
-    program = Program(model._ir, device, comparable=True)
-    session, errors = program.session(evaluator.outputs), {}
-    for index in range(len(evaluator.samples)) if samples is None else samples:
-        check()
-        expected = evaluator.expected(index)
-        try:
-            errors[index] = evaluator.error(expected, session.run(prepare(model._ir, evaluator.samples[index])))
-        except RunError as failure:  # A size that became NaN, say. That is a finding, and no reason to stop.
-            if not evaluator.is_finding(failure, program):
-                raise
-            errors[index] = math.inf
-    return Validation(kept, model, program, errors)
+    model = scheme.build(choice)
+    program, evaluation = measure(model, evaluator, device, held_out.all_groups, check)
+    evaluator.require_numbers(evaluation)
+    errors = evaluation.errors
+    given = [error for sample, error in errors.items() if sample < evaluator.samples.n_given]
+    error = combined(given or [math.inf], evaluator.aggregate)
+    return Validation(choice, model, program, evaluation, error, held_out.unseen_error(errors))

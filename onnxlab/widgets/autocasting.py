@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable
-from functools import partial
 from typing import Protocol
 
 import ipywidgets as w
@@ -55,16 +54,21 @@ class Autocasts:
                 reference=history.reference if is_twin else None,
                 progress=report,
             )
-            step = partial(history.dequantizing, start.model) if is_twin else Step("cast", (dtype,)).keeping
+
+            def step(fix: Fix) -> Step:
+                if is_twin:
+                    return history.dequantizing(start.model, fix.kept)
+                return Step("cast", (dtype,), {"keep": tuple(fix.kept), "store": tuple(fix.stored)})
+
             self._take(fix, start, step, progress)
 
         self._jobs.start("Searching for a fix", work, hurry=hurried.set)
 
-    def _take(self, fix: Fix, start: Version, step: Callable[[list[str]], Step], progress: Progress) -> None:
+    def _take(self, fix: Fix, start: Version, step: Callable[[Fix], Step], progress: Progress) -> None:
         def choose(point: int) -> None:
             self._jobs.start("Measuring", lambda progress: self._take(fix.at(point), start, step, progress))
 
-        version = Version(fix.model, step(fix.kept).fitted(start.model), start)
+        version = Version(fix.model, step(fix).fitted(start.model), start)
         notes = page(map(finding, self._history.losses(version)), map(aside, self._conditions.notes))
         others = _points(fix, choose)
         self._screen._commit(version, progress)

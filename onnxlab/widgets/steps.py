@@ -50,7 +50,10 @@ class Step:
         return result
 
     def keeping(self, names: Collection[str]) -> "Step":
-        return replace(self, options={**self.options, "keep": (*self.options.get("keep", ()), *names)})
+        options = {**self.options, "keep": (*self.options.get("keep", ()), *names)}
+        if "store" in options:
+            options["store"] = tuple(name for name in options["store"] if name not in names)
+        return replace(self, options=options)
 
     def fitted(self, model: Model) -> "Step":
         """With only the nodes that `model` has, each once and in its order. Casts come and go between versions."""
@@ -59,7 +62,9 @@ class Step:
             key: tuple(sorted(order.keys() & value, key=order.__getitem__)) if isinstance(value, tuple) else value
             for key, value in self.options.items()
         }
-        return replace(self, options={key: value for key, value in options.items() if value or key != "keep"})
+        return replace(
+            self, options={key: value for key, value in options.items() if value or key not in ("keep", "store")}
+        )
 
     def lines(self) -> list[str]:
         if self.source:

@@ -162,8 +162,9 @@ def test_held_out_samples_are_reported_apart():
     assert ol.autocast(model, samples[0]).held_out_error is None
 
 
-def test_a_held_out_sample_that_fails_joins_the_search():
+def test_a_held_out_sample_that_fails_joins_the_search(monkeypatch):
     model = parse(SQUARE)
+    monkeypatch.setattr("onnxlab.search.held_out._TRIES", 0)  # Or an input derived from it would join in its place.
     fix = ol.autocast(model, [constant(1), constant(2), constant(1e-4)])
     assert (fix.ok, fix.kept, fix.held_out_error) == (True, ["square", "root"], None)
     assert [note.figures["index"] for note in fix.note_data if note.kind == "sample_joined"] == [2]
@@ -295,7 +296,7 @@ def test_an_error_that_a_rounded_length_hides_is_still_held_down():
     inputs = constant(1e-4) | {"d": np.full(40, 0.1234, np.float32) * 8}
     assert ol.compare(model, model.cast("float16", keep=["square", "root"]), inputs).ok
     fix = ol.autocast(model, inputs)
-    assert reason_kinds(fix)["stretch"] == "shape_risk"
+    assert reason_kinds(fix)["stretch"] == "before_decision"
     others = [inputs | {"d": sample(model, seed)["d"]} for seed in range(20)]
     assert ol.compare(model, fix.model, others).ok
     assert not ol.compare(model, model.cast("float16", keep=["square", "root"]), others).ok
@@ -313,10 +314,11 @@ def test_a_model_that_runs_only_as_a_whole_is_searched_as_a_whole(monkeypatch):
 
 
 def test_samples_that_keep_failing_end_in_a_fix_for_all(monkeypatch):
-    monkeypatch.setattr("onnxlab.search.search._ROUNDS", 1)
+    monkeypatch.setattr("onnxlab.search.search._QUICK_ROUNDS", 1)
     model = parse(SQUARE.replace("[out] y = Abs (n)", "[cube] c = Mul (n, s)  [back] y = Div (c, s)"))
     fix = ol.autocast(model, [constant(1), constant(2e-3), constant(1), constant(1e-4)])
-    assert (fix.ok, fix.held_out_error) == (True, None)
+    assert fix.ok
+    assert true_error(model, fix, constant(1e-4)) < 1e-2
 
 
 @pytest.mark.gpu

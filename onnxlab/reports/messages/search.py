@@ -1,6 +1,19 @@
 """The sentences for the notes of a search, and for the reasons why it keeps a node in float32."""
 
+import math
+
 from onnxlab.reports.messages.templates import Figures, Sentences
+
+_EXACT = "In {format}, large ones are not exact."
+
+
+def _derived(f: Figures) -> str:
+    longer = ", up to {longest:g} times as long" if f["longest"] > 1 else ""
+    ways = {"longer": f["stretch"] > 1, "shorter": f["stretch"] < 1, "louder": f["gain"] > 1, "quieter": f["gain"] < 1}
+    how = ", ".join(way for way, holds in ways.items() if holds) or "reordered"
+    start = "On {number:count derived input} that the search never used" + longer
+    return start + ", the error is at most {error:error}" + (f", on a {how} one." if f["error"] else ".")
+
 
 SEARCH_NOTES: Sentences = {
     "shares": lambda f: (
@@ -9,12 +22,14 @@ SEARCH_NOTES: Sentences = {
     ),
     "casts_added": "{number:count Cast} added.",
     "held_out": "On the {number:,} of {total:,} samples held out of the search, the error is {error:error}.",
-    "one_sample": "The search saw one sample, and others may have a larger error. Pass several to be sure.",
+    "derived": _derived,
+    "nothing_held_out": "No other inputs could be derived from the sample, so the fix was validated on that alone.",
+    "weights_stored": "Of the nodes that compute in float32, {n_nodes:,} have their weights in {format}.",
     "sample_joined": "Sample {index} was held out, had an error of {error:error}, and so joined the search.",
     "tolerance_missed": "No trial met the tolerance. This is the nearest.",
     "out_of_time": "The time ran out. A longer search may keep fewer nodes.",
     "interrupted": "The search was interrupted. A longer search may keep fewer nodes.",
-    "headroom_unchecked": "Headroom was not checked, nor which branches never run.",
+    "unprepared": "The search ended before it had measured the tensors' ranges, so nothing is known of other inputs.",
     "already_quantized": "The model is quantized. To find the layers to dequantize, pass its float original as "
     "`reference`.",
     "not_validated": "Its error would be {error:error}, but a model that does not load cannot be validated.",
@@ -40,13 +55,21 @@ REASONS: Sentences = {
     "input_too_large": lambda f: "Its input {tensor!r}" + _too_large(f),
     "carries_too_large": lambda f: "It carries {tensor!r}, which" + _too_large(f),
     "never_ran": "No sample enters the {attribute} of {node!r}, so it was never tried in {format}.",
-    "shape_risk": lambda f: _with(f) + "an output would change its shape on about {chance:.0%} of such inputs.",
+    "sum_too_large": lambda f: "On CUDA it holds its {what} in {format}, and that" + _too_large(f),
+    "before_decision": lambda f: (
+        "It leads to {node!r} ({op}), where the least error can change a whole number. One such change "
+        + ("gives an output another shape." if math.isinf(f["error"]) else "makes an error of {error:error}.")
+    ),
+    "grows_with_input": "It computes with the input {tensor!r}, a position or a count. " + _EXACT,
+    "grows_as_count": "It computes with {node!r} ({op}), which counts along an open dimension. " + _EXACT,
+    "grows_as_sum": "It computes with {node!r} ({op}), which sums along an open dimension. "
+    "On a longer input that can pass the end of {format}.",
     "over_tolerance": lambda f: _with(f) + "the error grows by {error:error}.",
     "within_budget": lambda f: (
         "Kept in float32 to stay within the tolerance. " + _with(f) + "the error grows by {error:error}."
     ),
     "between_casts": "It would be alone between two Casts.",
-    "in_kept_node": "It lies inside {node!r}, which needs float32's range.",
+    "in_kept_node": "It lies inside {node!r}, which must stay float32.",
     "in_keep": "It is in `keep`.",
     "fused": "ONNX Runtime fuses it with {node!r} into one {kernel}.",
     "body_kept": "All nodes of its body are kept.",

@@ -1,19 +1,21 @@
 """What the search needs to know of a way to lower precision."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from onnxlab.accuracy.calibration import Calibration
 from onnxlab.model import Model
 from onnxlab.reports.findings import Finding
+from onnxlab.runtime.session import Values
 from onnxlab.search.units import Unit, Units, Workload
 
 
-class Outcome(NamedTuple):
-    error: float
-    flips: float = 0.0
-    """How often an output would have another shape on inputs like this one."""
+class Choice(NamedTuple):
+    kept: frozenset[str]
+    """The nodes that compute in float32."""
+    stored: frozenset[str] = frozenset()
+    """Those of them whose weights are in low precision all the same."""
 
 
 class Scheme(ABC):
@@ -22,6 +24,8 @@ class Scheme(ABC):
     model: Model
     precision: str
     """What the nodes that are not kept compute in."""
+    loudest: float
+    """The largest gain of a derived input."""
     calibration: Calibration
     """Of the reference."""
     workload: Workload
@@ -29,15 +33,15 @@ class Scheme(ABC):
     """The nodes whose precision can be chosen, in the model's order."""
 
     @abstractmethod
-    def prepare(self, allowed: float) -> dict[str, Finding]:
-        """Gives the nodes that must be kept whatever the trials say, each with the reason."""
+    def prepare(self, samples: Iterable[tuple[int, Values]], allowed: float) -> dict[str, Finding]:
+        """Calibrates on `samples`. Gives the nodes that must be kept whatever the trials say, each with the reason."""
 
     @abstractmethod
     def units(self, *, fused: bool) -> list[Unit]:
         """Of `names`. To know what is `fused` costs a load of the model."""
 
     @abstractmethod
-    def build(self, kept: Collection[str]) -> Model: ...
+    def build(self, choice: Choice) -> Model: ...
 
     @abstractmethod
     def weight_share(self, result: Model) -> float:
@@ -47,9 +51,13 @@ class Scheme(ABC):
         """The names in `model` for names of the reference's nodes."""
         return names
 
-    def estimate(self, low: frozenset[str], sample: int) -> Outcome | None:
-        """The outcome with only these nodes in low precision, if there is a quicker way than to build and run."""
+    def estimate(self, choice: Choice, sample: int) -> float | None:
+        """The error of a choice, if there is a quicker way than to build and run it."""
         return None
+
+    def storage_units(self, kept: Collection[str]) -> list[Unit]:
+        """Those of `kept` whose weights are worth storing in low precision."""
+        return []
 
     def between_casts(self, low: Units) -> Mapping[Unit, Collection[str]]:
         """The units that would be alone between two Casts, each with its neighbours."""

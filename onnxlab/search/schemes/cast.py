@@ -1,7 +1,9 @@
 """Lower precision by a cast to a 16-bit type."""
 
+import math
+import sys
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 
 import onnx_ir as ir
@@ -11,6 +13,8 @@ from onnxlab.accuracy.evaluator import OutputEvaluator
 from onnxlab.errors import InputError, RunError
 from onnxlab.formats import HALF_TYPES
 from onnxlab.graph.elements import dtype_name
+from onnxlab.graph.names import Namer
+from onnxlab.graph.rewrite import Builder
 from onnxlab.graph.summary import bytes_by_dtype
 from onnxlab.graph.walk import all_nodes, bodies, constant_of, is_op, name_of, read_values
 from onnxlab.infer.type_text import FLOATS, element
@@ -18,14 +22,17 @@ from onnxlab.model import Model
 from onnxlab.reports.findings import Finding
 from onnxlab.runtime.failures import OutOfMemoryError
 from onnxlab.runtime.fusions import fused_patterns
+from onnxlab.runtime.session import Values
 from onnxlab.search.arithmetic import flops_by_node, hides_products
 from onnxlab.search.budget import Budget
-from onnxlab.search.headroom import nodes_near_overflow
-from onnxlab.search.lengths import Lengths
-from onnxlab.search.pieces import Pieces
-from onnxlab.search.schemes.base import Outcome, Scheme
+from onnxlab.search.decisions import nodes_before_decisions
+from onnxlab.search.growth import Growth
+from onnxlab.search.headroom import nodes_near_overflow, reductions_near_overflow
+from onnxlab.search.pieces import Edit, Pieces
+from onnxlab.search.schemes.base import Choice, Scheme
 from onnxlab.search.units import Unit, Units, Workload, make_units, names_of
-from onnxlab.transforms.cast import cast
+from onnxlab.transforms.cast import KeepIO, cast
+from onnxlab.transforms.cast.constants import can_store
 from onnxlab.transforms.cast.groups import is_bridge
 
 
@@ -33,11 +40,19 @@ class CastScheme(Scheme):
     """Mixed precision: the nodes that are not kept are cast."""
 
     def __init__(
-        self, model: Model, dtype: ir.DataType, headroom: float, evaluator: OutputEvaluator, budget: Budget
+        self,
+        model: Model,
+        dtype: ir.DataType,
+        headroom: float,
+        keep_io: KeepIO,
+        evaluator: OutputEvaluator,
+        budget: Budget,
     ) -> None:
         self.model, self.precision = model, dtype_name(dtype)
         self._dtype, self._headroom, self._evaluator, self._budget = dtype, headroom, evaluator, budget
-        self._whole = model.cast(dtype.numpy())
+        self.loudest = math.sqrt(min(headroom, 2))  # The square of such an input just uses up the headroom.
+        self._keep_io = keep_io
+        self._whole = model.cast(dtype.numpy(), keep_io=keep_io)
         changed = {change.node for change in self._whole.changes if change.applied}
         if not changed and not evaluator.program.dtypes.isdisjoint(HALF_TYPES):
             raise InputError(
@@ -48,8 +63,6 @@ class CastScheme(Scheme):
         """Then trials are quick. It does not if the runtime expands an operator by the shapes of its inputs."""
         self._shared: set[str] = set()
         """The nodes that must be kept in a function whose calls are each chosen as a whole."""
-        self._borders: set[str] = set()
-        """The nodes around a branch that never ran. What they hand out keeps its type, and their bodies need not."""
         self._calls = Counter(node.op_identifier() for node in all_nodes(model._ir))
         self._inside: dict[str, set[str]] = {}
         """For an If, a Loop or the only call of a function, the nodes in it that can be chosen."""
@@ -73,37 +86,39 @@ class CastScheme(Scheme):
     def _pieces(self) -> Pieces:
         return Pieces(self._evaluator, self._budget)
 
-    @cached_property
-    def _lengths(self) -> Lengths:
-        return Lengths(self._pieces, self._dtype)
-
-    def prepare(self, allowed: float) -> dict[str, Finding]:
+    def prepare(self, samples: Iterable[tuple[int, Values]], allowed: float) -> dict[str, Finding]:
         pieces = self._pieces
         originals = {name_of(node): node for node in all_nodes(pieces.model)}
         self._nodes = {name: originals[name] for name in self._nodes if not is_bridge(originals[name], pieces.types)}
         self.names = list(self._nodes)
         evaluator = self._evaluator
-        samples = ((index, evaluator.samples[index]) for index in range(len(evaluator.samples)))
         self.calibration = seen = calibrate(evaluator.model, evaluator.program, samples, self._budget.check)
         pieces.weigh(flops := flops_by_node(pieces.model, seen.shapes))
         reads = {name: dict(self._weights(node)) for name, node in originals.items()}
         self.workload = Workload(reads, None if hides_products(pieces.model) else flops)
         required = nodes_near_overflow(pieces, seen.peaks, self._dtype, self._headroom, allowed)
+        required = (
+            reductions_near_overflow(pieces.model, seen.peaks, self._size_of, self._dtype, self._headroom) | required
+        )
         for branch, names in seen.never_ran.items():
             reason = Finding("never_ran", branch.node, attribute=branch.attribute, format=self.precision)
             required |= dict.fromkeys(names, reason)
-        self._borders = set(self._around({branch.node for branch in seen.never_ran}, pieces.model.graph))
+        growth = Growth(pieces.model, pieces.types, lambda: self.model._known, seen.peaks, evaluator.samples[0])
+        required = growth.nodes(self.precision, with_sums=self._dtype is ir.DataType.FLOAT16) | required
+        # With another aggregate, a rare large error is allowed for, as long as it is a number.
+        ruin = 2 * evaluator.tolerance - evaluator.floor if evaluator.aggregate == "max" else sys.float_info.max
+        free = {*self._nodes, *self._inside}
+        required |= nodes_before_decisions(pieces, seen.shapes, free, 0, ruin)
         shared = {name_of(node) for node in self._in_shared_functions() if not is_bridge(node, pieces.types)}
         self._shared = shared.intersection(required).difference(self._fixed)
         return required
 
-    def _around(self, names: set[str], graph: ir.Graph) -> Iterator[str]:
-        """Those of `names` that lie in `graph`, and the nodes that hold or call them."""
-        for node in graph:
-            function = self._pieces.model.functions.get(node.op_identifier())
-            graphs = [body for _, body in bodies(node)] + ([] if function is None else [function.graph])
-            inner = [name for body in graphs for name in self._around(names, body)]
-            yield from [*inner, name_of(node)] if inner or node.name in names else ()
+    def _size_of(self, value: ir.Value) -> int | None:
+        """On the first sample. In a subgraph, an open dimension counts as 1."""
+        if (shape := self.calibration.shapes.get(name_of(value))) is not None:
+            return math.prod(shape)
+        fact = self.model._known.get(name_of(value))
+        return None if fact is None or fact.shape is None else math.prod(n for n in fact.shape if isinstance(n, int))
 
     def _in_shared_functions(self) -> Iterator[ir.Node]:
         for function in self._pieces.model.functions.values():
@@ -126,26 +141,51 @@ class CastScheme(Scheme):
         """A Loop whose whole body is kept would still round what it carries."""
         return {name for name, inner in self._inside.items() if inner.issubset(kept)} | self._shared
 
-    def build(self, kept: Collection[str]) -> Model:
-        keep = {*kept, *self.holders(kept)}
-        nodes = self.model._catalog.nodes.keys() - self._borders if self._borders else None
-        return self.model.cast(self._dtype.numpy(), nodes, keep=keep) if keep or self._borders else self._whole
+    def build(self, choice: Choice) -> Model:
+        if not (keep := {*choice.kept, *self.holders(choice.kept)}):
+            return self._whole
+        return self.model.cast(self._dtype.numpy(), keep=keep, store=choice.stored or None, keep_io=self._keep_io)
+
+    def storage_units(self, kept: Collection[str]) -> list[Unit]:
+        scopes = self.model._catalog.scopes
+        return [Unit((name,), scopes[name], value) for name, value in self._storable.items() if name in kept]
+
+    @cached_property
+    def _storable(self) -> dict[str, float]:
+        """Each node with its share of the weights."""
+        heavy = (name for name, node in self._nodes.items() if any(self._weights_to_store(node)))
+        return {name: self.workload.own_weights([name]) for name in heavy}
+
+    def _weights_to_store(self, node: ir.Node) -> Iterator[tuple[int, ir.TensorProtocol]]:
+        for index, value in enumerate(node.inputs):
+            tensor = None if value is None else constant_of(value)
+            if tensor is not None and tensor.dtype in FLOATS and can_store(tensor, self._dtype):
+                yield index, tensor
 
     def weight_share(self, result: Model) -> float:
         sizes = {dtype: size / dtype.itemsize for dtype, size in bytes_by_dtype(result._ir).items() if dtype in FLOATS}
         return sizes.get(self._dtype, 0) / sum(sizes.values()) if any(sizes.values()) else 0.0
 
-    def estimate(self, low: frozenset[str], sample: int) -> Outcome | None:
+    def estimate(self, choice: Choice, sample: int) -> float | None:
         if not self._runs_in_pieces:
             return None
         try:
-            trial = self._pieces.trial(sample, self._cast_piece, nodes=low)
+            casting = Edit(self._cast_piece, self._nodes.keys() - self.within(choice.kept))
+            return self._pieces.trial(sample, Edit(self._round_weights, choice.stored), casting)
         except OutOfMemoryError:
             raise
         except RunError:
             self._runs_in_pieces = False
             return None
-        return Outcome(trial.error, self._lengths.flips(trial, sample, low))
+
+    def _round_weights(self, piece: ir.Model, stored: frozenset[str]) -> None:
+        fresh = Namer.of(piece)
+        for node in [node for node in all_nodes(piece) if node.name in stored]:
+            build = Builder(node, fresh)
+            for index, tensor in list(self._weights_to_store(node)):
+                node.replace_input_with(
+                    index, build.op("Cast", build.op("Cast", node.inputs[index], to=self._dtype), to=tensor.dtype)
+                )
 
     def _cast_piece(self, piece: ir.Model, low: frozenset[str]) -> None:
         """A piece cannot see that a float computes a size in another, so it keeps what the whole cast left alone."""

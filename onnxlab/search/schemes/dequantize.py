@@ -1,6 +1,6 @@
 """Raise the precision of a quantized model: a layer that is kept is dequantized."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 import onnx_ir as ir
 
@@ -11,9 +11,10 @@ from onnxlab.graph.summary import bytes_by_dtype
 from onnxlab.graph.walk import all_nodes, constant_of, name_of
 from onnxlab.model import Model
 from onnxlab.reports.findings import Finding
+from onnxlab.runtime.session import Values
 from onnxlab.search.arithmetic import flops_by_node, hides_products
 from onnxlab.search.budget import Budget
-from onnxlab.search.schemes.base import Scheme
+from onnxlab.search.schemes.base import Choice, Scheme
 from onnxlab.search.units import Unit, Workload, make_units
 from onnxlab.transforms.dequantize import own_names
 from onnxlab.transforms.dequantize.forms import is_dequantize, is_quantize, is_quantized
@@ -22,6 +23,8 @@ from onnxlab.transforms.dequantize.naming import Counterparts, layers_of, plain_
 
 class DequantizeScheme(Scheme):
     """The layers that are not kept stay quantized as they are."""
+
+    loudest = 1.1  # A quantizer's range ends at the loudest input that it saw, so a far louder one always clips.
 
     def __init__(self, model: Model, reference: Model, evaluator: OutputEvaluator, budget: Budget) -> None:
         self.model, self.precision = model, "integers"
@@ -34,9 +37,8 @@ class DequantizeScheme(Scheme):
                 "To cast a float model, leave `reference` out."
             )
 
-    def prepare(self, allowed: float) -> dict[str, Finding]:
+    def prepare(self, samples: Iterable[tuple[int, Values]], allowed: float) -> dict[str, Finding]:
         evaluator, reference = self._evaluator, self._reference._ir
-        samples = ((index, evaluator.samples[index]) for index in range(len(evaluator.samples)))
         self.calibration = calibrate(reference, evaluator.program, samples, self._budget.check)
         flops = None if hides_products(reference) else flops_by_node(reference, self.calibration.shapes)
         if flops is not None:
@@ -57,8 +59,8 @@ class DequantizeScheme(Scheme):
         nodes = map(catalog.node, own_names(catalog, names, self._reference._catalog))
         return {name_of(layer) for node in nodes for layer in layers_of(node)}
 
-    def build(self, kept: Collection[str]) -> Model:
-        return self.model.dequantize(kept, reference=self._reference)
+    def build(self, choice: Choice) -> Model:
+        return self.model.dequantize(choice.kept, reference=self._reference)
 
     def weight_share(self, result: Model) -> float:
         sizes = {

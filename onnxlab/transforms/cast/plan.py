@@ -59,6 +59,7 @@ def make_plan(model: ir.Model, types: ValueTypes, dtype: ir.DataType, targets: T
             group.obstacle = group.obstacle or _EXACT
     _hold_comparisons(model, groups, dtype)
     _hold_partners(groups)
+    _hold_branches(groups, targets)
     converted = {g for g in groups if g.node in targets.chosen and g.dtype != dtype and not g.obstacle}
     _hold_sequences(groups, converted, types)
     stored = set(_stored_uses(groups, targets, dtype)) - {use for group in exact for use in group.reads}
@@ -97,6 +98,15 @@ def _hold_partners(groups: list[Group]) -> None:
     for group in groups:
         if not group.writes and group.node in results and all(use.owner is group.node for use in group.reads):
             group.obstacle = group.obstacle or results[group.node].obstacle
+
+
+def _hold_branches(groups: list[Group], targets: Targets) -> None:
+    """An If hands out as it is what a kept node in a branch gives, or that node would be rounded after all."""
+    held: set[ir.Value] = set()
+    for group in reversed([group for group in groups if group.is_tie and is_op(group.node, "If")]):  # Inner ones first.
+        if any(use.value.producer() in targets.kept or use.value in held for use in group.reads):
+            group.obstacle = group.obstacle or Obstacle("kept_branch", "a node that is kept gives its result")
+            held.update(group.writes)
 
 
 def _hold_sequences(groups: list[Group], converted: set[Group], types: ValueTypes) -> None:
