@@ -34,10 +34,10 @@ def reduce_log_sum(w: Writer, node: ir.Node) -> ir.Value:
 
 def reduce_mean(w: Writer, node: ir.Node) -> ir.Value:
     reduction = _Reduction(w, node)
-    total, count = reduction.sum(reduction.data), reduction.count
-    if not reduction.is_trailing:
-        # cuDNN divides before it stores, which leaves a count of 1.
-        early = w("Pow", count, w.cast(w("Greater", w("Min", *reduction.disorder), 0.0)))
+    total = reduction.sum(reduction.data)
+    count = _count(w, reduction.data, total)
+    if (in_cudnn := reduction.goes_to_cudnn(total)) is not None:
+        early = w("Pow", count, w.cast(in_cudnn))  # cuDNN divides before it stores, which leaves a count of 1.
         total, count = w("Div", total, early), w("Div", count, early)
     return w("Div", w.stored(total), w.stored(count))
 
@@ -60,46 +60,56 @@ class _Reduction:
         self._axes = fed or listed or None
         if fed is not None and (tensor := constant_of(fed)) is not None:
             listed = tensor.numpy().reshape(-1).tolist()
-        self.is_trailing = bool(listed) and sorted(listed) == list(range(-len(listed), 0))
-        """As in every norm. That a single row goes to the other kernel is ignored, which keeps such models quick."""
+        self._known = sorted(listed)
+        """The axes, if they are constant. They spare a norm most of the nodes here, which take time to load."""
 
     def apply(self, op: str, value: ir.Value, **attributes: int) -> ir.Value:
         return self._w.reduce(op, value, self._axes, **self._attributes | attributes)
 
-    @cached_property
-    def _excess(self) -> tuple[ir.Value, ir.Value]:
-        """How far each size exceeds 1, before and after the reduction."""
-        w, reduced = self._w, self.apply("ReduceSum", self.data, keepdims=1)
-        # The added axis is for a scalar.
-        before, after = (w("Concat", w("Shape", value), [1], axis=0) for value in (self.data, reduced))
-        return w("Relu", w("Sub", w.cast(before), 1.0)), w("Relu", w("Sub", w.cast(after), 1.0))
-
-    @cached_property
-    def count(self) -> ir.Value:
-        """The values that go into each result."""
-        w = self._w
-        return w("ReduceProd", w("Add", w("Sub", *self._excess), 1.0), keepdims=0)
-
-    @cached_property
-    def disorder(self) -> tuple[ir.Value, ir.Value]:
-        """The first is 0 if no other axis comes before a reduced one, and the second if none comes after one."""
-        w, earlier = self._w, np.triu(np.ones((_MOST_AXES, _MOST_AXES)), 1)
-        reduced, others = (
-            w("Gather", w("Concat", sizes, np.zeros(_MOST_AXES), axis=0), list(range(_MOST_AXES)))
-            for sizes in (w("Sub", *self._excess), self._excess[1])
-        )
-        return w("MatMul", w("MatMul", others, earlier), reduced), w("MatMul", w("MatMul", reduced, earlier), others)
-
     def sum(self, terms: ir.Value) -> ir.Value:
         w, total = self._w, self.apply("ReduceSum", terms)
-        if self.is_trailing or w.opset < 9:
+        # A norm's axes come first only in a tensor of a single row, which is taken as one column.
+        if self._are_last() or min(self._known, default=0) > 1 or w.opset < 9:
             return total
-        size, rows = w.cast(w("Size", terms)), self.count
-        is_rows = w("And", w("Less", self.disorder[0], 0.5), w("Greater", size, 0.0))
-        return w.either(is_rows, lambda inner: _sum_of_rows(inner, terms, rows, total), total)
+        is_rows = w("And", w("Less", self._disorder[0], 0.5), w.cast(w("Size", terms), ir.DataType.BOOL))
+        return w.either(is_rows, lambda inner: _sum_of_rows(inner, terms, total), total)
+
+    def goes_to_cudnn(self, result: ir.Value) -> ir.Value | None:
+        """`None` if it never does."""
+        w, axes = self._w, self._known
+        if self._are_last():
+            return None
+        if axes and axes[0] > 0 and axes == list(range(axes[0], axes[-1] + 1)):
+            outer = w("ReduceProd", w("Gather", w("Shape", self.data), list(range(axes[0]))), keepdims=0)
+            outer, size = w.cast(outer), w.cast(w("Size", result))
+            return w("And", w("Greater", outer, 1.0), w("Greater", size, outer))
+        return w("Greater", w("Min", *self._disorder), 0.0)
+
+    def _are_last(self) -> bool:
+        return bool(self._known) and self._known == list(range(-len(self._known), 0))
+
+    @cached_property
+    def _disorder(self) -> tuple[ir.Value, ir.Value]:
+        """The first is 0 if no other axis comes before a reduced one, and the second if none comes after one."""
+        w, earlier = self._w, np.triu(np.ones((_MOST_AXES, _MOST_AXES)), 1)
+
+        def excess(value: ir.Value) -> ir.Value:
+            """How far each size is above 1, for a fixed number of axes."""
+            sizes = w("Gather", w("Concat", w("Shape", value), [1] * _MOST_AXES, axis=0), list(range(_MOST_AXES)))
+            return w("Relu", w("Sub", w.cast(sizes), 1.0))
+
+        others = excess(self.apply("ReduceSum", self.data, keepdims=1))
+        reduced = w("Sub", excess(self.data), others)
+        return w("MatMul", w("MatMul", others, earlier), reduced), w("MatMul", w("MatMul", reduced, earlier), others)
 
 
-def _sum_of_rows(w: Writer, terms: ir.Value, rows: ir.Value, like: ir.Value) -> ir.Value:
+def _count(w: Writer, terms: ir.Value, result: ir.Value) -> ir.Value:
+    """The terms of each result, and 1 for none."""
+    sizes = (w.cast(w("Size", value), ir.DataType.DOUBLE) for value in (terms, result))
+    return w("Max", w.cast(w("Div", *sizes)), 1.0)
+
+
+def _sum_of_rows(w: Writer, terms: ir.Value, like: ir.Value) -> ir.Value:
     """Each block of threads sums some rows in float32, and adds that to the 16-bit result. Here they do so in order."""
 
     def share(amount: Operand, among: Operand, most: Operand) -> ir.Value:
@@ -108,7 +118,7 @@ def _sum_of_rows(w: Writer, terms: ir.Value, rows: ir.Value, like: ir.Value) -> 
     def power_of_two(least: ir.Value) -> ir.Value:
         return w("Pow", 2.0, w("ReduceSum", w.cast(w("Less", 2.0 ** np.arange(10), least)), keepdims=0))
 
-    columns = w.cast(w("Size", like))
+    rows, columns = _count(w, terms, like), w.cast(w("Size", like))
     width = power_of_two(w("Min", columns, _WARP))
     height = power_of_two(share(rows, _ROWS_PER_THREAD, w("Div", _MOST_THREADS, width)))
     most = w("Floor", w("Div", _MOST_BLOCKS, share(columns, width, _MOST_BLOCKS)))
