@@ -1,7 +1,9 @@
 """The most memory that this process and ONNX Runtime's worker take together."""
 
 import contextlib
+import re
 import threading
+from pathlib import Path
 
 import psutil
 
@@ -25,4 +27,14 @@ class PeakMemory:
         while not self._done.wait(0.01):
             family = family if len(family) > 1 and family[1].is_running() else [own, *own.children()]
             with contextlib.suppress(psutil.NoSuchProcess):
-                self.bytes = max(self.bytes, sum(process.memory_info().rss for process in family))
+                self.bytes = max(self.bytes, sum(process.memory_info().rss for process in family) - _twice(family))
+
+
+def _twice(family: list[psutil.Process]) -> int:
+    """The shared memory that both processes count. It is all in the resident size of the one that has more of it."""
+    try:
+        texts = [Path(f"/proc/{process.pid}/status").read_text() for process in family]
+    except OSError:
+        return 0
+    sizes = [1024 * int(size) for text in texts for size in re.findall(r"RssShmem:\s*(\d+)", text)]
+    return min(sizes) if len(sizes) > 1 else 0

@@ -7,8 +7,8 @@ reference's values. The last tells the error that a node makes from the error th
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextvars import copy_context
+from concurrent.futures import Future
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import NamedTuple
@@ -26,12 +26,16 @@ from onnxlab.matching.pairs import TensorPair
 from onnxlab.matching.quantized_tensors import format_of
 from onnxlab.runtime.partition import Stepper
 from onnxlab.runtime.session import Values, size_of
+from onnxlab.runtime.threads import threads
+from onnxlab.runtime.worker.shared import sharing
 from onnxlab.transforms.dequantize.forms import is_quantize
 
 _PIECE_BYTES = 48 * 2**20
 _PIECE_WEIGHTS = 2**26
 _AHEAD_BYTES = 2**29
 _MOST_TENSORS = 128
+_SMALL_BYTES = 2**23
+_SMALL_WEIGHTS = 2**25
 
 
 class Clipping(NamedTuple):
@@ -63,6 +67,7 @@ class Row:
     has_mask: bool
 
 
+@sharing()
 def measure_layers(models: ModelPair, step: Callable[[float], None]) -> tuple[dict[str, Row], Values, Values]:
     """A row for each pair; and the reference's tensors that the evaluator needs, and the candidate's outputs."""
     pairs, evaluator = list(models.pairs.values()), models.evaluator
@@ -74,8 +79,8 @@ def measure_layers(models: ModelPair, step: Callable[[float], None]) -> tuple[di
     fits: dict[str, Fit] = {}
     held: Values = {}
     measured: list[Future[list[Row]]] = []
-    running, on_cpu = True, models.reference.device.is_cpu and models.candidate.device.is_cpu
-    with ThreadPoolExecutor(1) as helper:
+    running = True
+    with threads(1) as submit:
         for piece, expected in _pieces(pairs, reference, size_of(models.reference_feeds)):
             step(len(fits) / len(pairs))
             held |= expected
@@ -86,17 +91,21 @@ def measure_layers(models: ModelPair, step: Callable[[float], None]) -> tuple[di
                     raise
                 found, running = {}, False
             fits |= {name: models.format.fit(value) for name, value in expected.items()}
-            measured.append(helper.submit(copy_context().run, _measure, models, piece, held, found, fits))
+            measured.append(submit(_measure, models, piece, held, found, fits))
             # Loading a piece and reducing its tensors each keep only one core busy, so the next piece runs meanwhile.
             # That takes the memory of two, and a device takes one session at a time.
-            overlaps = on_cpu and size_of(expected) <= _PIECE_BYTES
+            overlaps = models.on_cpu and size_of(expected) <= _PIECE_BYTES
             for future in measured[-2 : -1 if overlaps else None]:
                 future.result()
             readers.subtract(name for pair in piece for name in pair.sources)
             held = {name: value for name, value in held.items() if readers[name] > 0}
             del found, expected
-    rows = {row.pair.tensor: row for future in measured for row in future.result()}
-    return rows, reference.advance(evaluator.wanted), candidate.advance(evaluator.outputs) if running else {}
+        rows = {row.pair.tensor: row for future in measured for row in future.result()}
+    models.is_small = (
+        all(4 * fit.size <= _SMALL_BYTES for fit in fits.values()) and models.reference.weight_count <= _SMALL_WEIGHTS
+    )
+    outputs = reference.advance(evaluator.wanted), candidate.advance(evaluator.outputs) if running else {}
+    return rows, *deepcopy(outputs)
 
 
 def _pieces(pairs: list[TensorPair], reference: Stepper, input_bytes: int) -> Iterator[tuple[list[TensorPair], Values]]:

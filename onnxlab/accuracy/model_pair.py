@@ -37,6 +37,9 @@ class ModelPair:
         self.narrow = self.format.dtype in HALF_TYPES
         self.noise = 2 * self.format.eps if self.narrow else min(2e-3, max(evaluator.tolerance / 4, 1e-7))
         """The error that ordinary rounding explains."""
+        self.on_cpu = self.reference.device.is_cpu and program.device.is_cpu
+        self.is_small = False
+        """Whether the layerwise pass found that two runs at a time fit the memory budget."""
 
     @cached_property
     def _emulated(self) -> Program:

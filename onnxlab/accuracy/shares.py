@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable, Collection, Sequence
+from contextlib import closing, nullcontext
+from functools import partial
 from itertools import groupby
 
 from onnxlab.accuracy.model_pair import ModelPair
@@ -11,6 +13,7 @@ from onnxlab.matching.pairs import TensorPair
 from onnxlab.runtime.failures import OutOfMemoryError
 from onnxlab.runtime.partition import run_part
 from onnxlab.runtime.session import Values
+from onnxlab.runtime.threads import two_at_a_time
 
 _MOST_SCOPES = 10
 _RUNS = 6
@@ -18,16 +21,19 @@ _RUNS = 6
 
 def scope_shares(models: ModelPair, step: Callable[[float], None] = lambda _: None) -> dict[str, float]:
     """Fractions that sum to 1, the largest first. Independent errors add as squares, so it is those that are shared."""
-    expected = run_part(models.reference, models.evaluator.wanted, models.reference_feeds)
     parts, errors = divide(models), {}
-    for done, (name, pairs) in enumerate(parts.items()):
-        step(done / len(parts))
-        try:
-            errors[name] = models.evaluator.error(expected, _mixed_run(models, set(pairs)))
-        except OutOfMemoryError:
-            raise
-        except RunError:
-            errors[name] = math.inf
+    whole = partial(run_part, models.reference, models.evaluator.wanted, models.reference_feeds)
+    runs: list[Callable[[], Values]] = [whole, *(partial(_mixed_run, models, set(pairs)) for pairs in parts.values())]
+    with closing(two_at_a_time(runs)) if models.on_cpu and models.is_small else nullcontext(iter(runs)) as results:
+        expected = next(results)()
+        for done, (name, result) in enumerate(zip(parts, results, strict=True)):
+            step(done / len(parts))
+            try:
+                errors[name] = models.evaluator.error(expected, result())
+            except OutOfMemoryError:
+                raise
+            except RunError:
+                errors[name] = math.inf
     # A user's metric need not be 0 for equal outputs.
     base = models.evaluator.error(expected, expected)
     worst = max(errors.values(), default=base) - base

@@ -62,6 +62,7 @@ class Backend:
         )
         self._memory = target.memory
         self._binding: Any = None
+        self._kept: dict[int, dict[int, Any]] = {}
         self.loaded = Loaded(None if provider in self.session.get_providers() else absent, {})
         is_placed = not is_cpu and self.loaded.missing_libraries is None
         for part in self.session.get_provider_graph_assignment_info() if is_placed else ():
@@ -69,6 +70,25 @@ class Backend:
 
     def run(self, options: Any, feeds: Mapping[str, Any]) -> list[Any]:
         return list(self.session.run(None, {**feeds, **self._constant_feeds}, options))
+
+    def run_and_keep(
+        self, options: Any, feeds: Mapping[str, Any], ticket: int, least: int
+    ) -> tuple[list[Any], dict[int, Any]]:
+        """Arrays of over `least` bytes wait for `hand_over`. Their shapes and dtypes come instead, by position."""
+        results = self.run(options, feeds)
+        arrays = ((index, result) for index, result in enumerate(results) if isinstance(result, np.ndarray))
+        if kept := {index: array for index, array in arrays if array.nbytes > least and array.dtype.kind in "biuf"}:
+            self._kept[ticket] = kept
+        rest = [None if index in kept else result for index, result in enumerate(results)]
+        return rest, {index: (array.shape, array.dtype) for index, array in kept.items()}
+
+    def hand_over(self, options: Any, ticket: int, places: Mapping[int, Any]) -> dict[int, Any]:
+        """Copy each kept array into its place, and return those that have none."""
+        kept = self._kept.pop(ticket)
+        for index, place in places.items():
+            if place is not None:
+                np.copyto(place, kept.pop(index))
+        return kept
 
     def hold(self, options: Any, feeds: Mapping[str, Any]) -> bool:
         """Keep the inputs for `time`. Tells whether they, and the outputs, stay on the device."""

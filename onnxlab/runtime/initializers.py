@@ -3,19 +3,24 @@
 import onnx
 import onnx_ir as ir
 
-from onnxlab.graph.names import proto_subgraphs
+from onnxlab.graph.names import proto_bodies, proto_subgraphs
 from onnxlab.graph.proto import PROTOBUF_LIMIT
 from onnxlab.graph.shelf import Shelf, location_of, locations, proto_tensors
 
 
-def files_in_memory(proto: onnx.ModelProto, shelf: Shelf) -> dict[str, ir.TensorProtocol]:
+def has_inner_weights(proto: onnx.ModelProto) -> bool:
+    """Whether a subgraph or a function has an external location."""
+    return len(proto_bodies(proto)) > 1 and locations(proto) != _main_locations(proto.graph)
+
+
+def files_in_memory(proto: onnx.ModelProto, shelf: Shelf, has_inner: bool) -> dict[str, ir.TensorProtocol]:
     """The bytes for each external location that is left in `proto`.
 
     The runtime takes such files only for the main graph. So any other weight goes into `proto` or, if they are too
     large for that, from its subgraph to the main graph.
     """
     main = _main_locations(proto.graph)
-    if not proto.functions and not any(body for node in proto.graph.node for body in proto_subgraphs(node)):
+    if not has_inner:
         return {location: shelf[location] for location in main}
     if sum(shelf[location].nbytes for location in locations(proto) - main) > PROTOBUF_LIMIT:
         lift_weights(proto)

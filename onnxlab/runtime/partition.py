@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Container, Iterator, Mapping, Sequence
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -45,10 +46,11 @@ def run_part(
         graph.input.append(info)
         feeds[info.name] = given[name]
     renamed = {name: f"{name}/computed" for name in fed}
-    for index in steps:
-        node = graph.node.add()
-        node.CopyFrom(program.nodes[index])
+    nodes = {index: program.nodes[index] for index in steps}
+    for index in nodes.keys() & (program.producer.get(name, -1) for name in fed):
+        nodes[index] = node = deepcopy(nodes[index])
         node.output[:] = [renamed.get(name, name) for name in node.output]
+    graph.node.extend(nodes.values())
     graph.output.extend(program.describe(name, called=renamed.get(name)) for name in outputs)
     results = program.compile(graph, steps).run(feeds)
     return {name: results[renamed.get(name, name)] for name in outputs}

@@ -17,7 +17,7 @@ from onnxlab.graph.bulk import in_bulk
 from onnxlab.graph.copy import working_copy
 from onnxlab.graph.proto import to_proto
 from onnxlab.graph.shelf import Shelf, location_of
-from onnxlab.graph.walk import defined_values, name_of, read_values
+from onnxlab.graph.walk import constant_of, defined_values, is_op, name_of, read_values
 from onnxlab.infer.dtypes import Inference, infer_types
 from onnxlab.infer.schemas import opset_of
 from onnxlab.infer.stale import drop_stale_shapes
@@ -26,14 +26,17 @@ from onnxlab.runtime.config import PARTIAL, PRODUCTION, Config
 from onnxlab.runtime.converter_types import settle_types
 from onnxlab.runtime.devices import Device
 from onnxlab.runtime.emulation import emulate
-from onnxlab.runtime.initializers import files_in_memory
+from onnxlab.runtime.initializers import files_in_memory, has_inner_weights
 from onnxlab.runtime.placement import placement_notes
 from onnxlab.runtime.random_ops import draws_anew, fix_draws, random_nodes
 from onnxlab.runtime.session import Session
 from onnxlab.runtime.signatures import signature
+from onnxlab.runtime.worker.client import current_worker
 
 _MOST_MERGED = 16_000
 """Nodes, past which common subexpression elimination takes seconds."""
+_MOST_SHARED = 8
+"""Values in a constant, as in ONNX Runtime's own constant sharing."""
 _MOST_COPIED = 2**27
 """Values, which take half a gigabyte in float32."""
 
@@ -58,6 +61,8 @@ class Program:
         self.device, self._comparable, self.optimizer = device, comparable, optimizer
         self.placement: tuple[str, ...] = ()
         """Notes on where the kernels of the latest `session` are."""
+        if comparable:
+            current_worker()  # It takes a while to start, which it can do meanwhile.
         original, model = model, working_copy(model, RunError)
         drop_stale_shapes(model, signature, original)
         inference = Inference(model, signature)
@@ -82,15 +87,20 @@ class Program:
         """The types that the model declares, whatever type carries them here."""
         if self.emulated:
             emulate(model, types)
+        if comparable and optimizer:
+            _share_constants(model.graph)
 
         self.opset = opset_of(model.opset_imports)
         self._shelf = Shelf()
         self._shell = to_proto(model, self._shelf)
+        self._has_inner_weights = has_inner_weights(self._shell)
         graph = onnx.GraphProto()
         graph.CopyFrom(self._shell.graph)
         self._shell.ClearField("graph")
         self._shell.ir_version = max(self._shell.ir_version, 4)  # Before that, weights had to be inputs as well.
         self._weights = {weight.name: weight for weight in graph.initializer}
+        self.weight_count = sum(tensor.size for tensor in self._shelf.values())
+        """The number of values in all large weights."""
         self._infos = {info.name: info for info in (*graph.value_info, *graph.output, *graph.input)}
         self.inputs = [info.name for info in graph.input if info.name not in self._weights]
         self.nodes = list(graph.node)
@@ -154,7 +164,8 @@ class Program:
             eliminates_repeats=not self.emulated or len(steps) <= _MOST_MERGED,
             reloads=any(index in self._seeded for index in steps),
         )
-        return Session(proto, self.device, config, files_in_memory(proto, self._shelf), lent)
+        files = files_in_memory(proto, self._shelf, self._has_inner_weights)
+        return Session(proto, self.device, config, files, lent)
 
     def _to_lend(self, weights: Sequence[onnx.TensorProto]) -> dict[str, ir.TensorProtocol]:
         """The runtime copies a weight, and packs a matrix into another copy. One that is fed stays where it is.
@@ -165,6 +176,18 @@ class Program:
             return {}
         matrices = (w for w in weights if len(w.dims) == 2 and w.data_type in (ir.DataType.FLOAT, ir.DataType.FLOAT16))
         return {w.name: self._shelf[location] for w in matrices if (location := location_of(w))}
+
+
+def _share_constants(graph: ir.Graph) -> None:
+    """PyTorch writes a Constant for every axis and index. The optimizer would merge them again in each session."""
+    first: dict[tuple[bytes, tuple[int, ...]], ir.Value] = {}
+    for value in (node.outputs[0] for node in graph if is_op(node, "Constant") and node.outputs):
+        tensor = constant_of(value)
+        if tensor is not None and tensor.dtype is ir.DataType.INT64 and tensor.size <= _MOST_SHARED:
+            same = first.setdefault((tensor.tobytes(), tuple(tensor.shape.numpy())), value)
+            for reader, index in value.uses() if same is not value else ():
+                if reader.graph is graph:
+                    reader.replace_input_with(index, same)
 
 
 def _inline(model: ir.Model) -> None:

@@ -1,6 +1,5 @@
 """One interface to a loaded model, whether it is in the worker process or in this one."""
 
-import itertools
 import math
 import time
 import weakref
@@ -12,12 +11,12 @@ from typing import Any, Protocol
 from onnxlab.runtime.backend import Backend, Loaded, error_text
 from onnxlab.runtime.config import Config, Target
 from onnxlab.runtime.stopping import check_stop
+from onnxlab.runtime.worker.channel import INLINE
 from onnxlab.runtime.worker.client import BackendError, Worker, WorkerKilledError, current_worker
+from onnxlab.runtime.worker.shared import KEYS, POOL
 
 Arrays = Callable[[], Iterable[tuple[str, bool, Any]]]
 """Gives `Backend` its arrays, one at a time, since they may have to be read from disk."""
-
-_KEYS = itertools.count()
 
 
 class TimeLimitError(Exception):
@@ -78,7 +77,16 @@ class WorkerRunner:
                 if time.monotonic() > deadline:
                     raise TimeLimitError
 
-            return worker.call(self._key, method, arguments, check)
+            if method != "run" or (pool := POOL.get()) is None or not worker.shares(pool, check):
+                return worker.call(self._key, method, arguments, check)
+            # The sizes of the results are known only after the run.
+            ticket = next(KEYS)
+            results, kept = worker.call(self._key, "run_and_keep", (*arguments, ticket, INLINE), check, pool=pool)
+            if kept:
+                places = {index: pool.empty(*form) for index, form in kept.items()}
+                places |= worker.call(self._key, "hand_over", (ticket, places), check_stop, pool=pool)
+                results = [places.get(index, result) for index, result in enumerate(results)]
+            return results
 
         result = self._attempt(work)
         self._held = arguments if method == "hold" else self._held
@@ -94,7 +102,7 @@ class WorkerRunner:
     def _ready_worker(self) -> Worker:
         with self._loading:
             if (worker := self._worker) is None or not worker.is_alive:
-                worker, self._key = current_worker(), next(_KEYS)
+                worker, self._key = current_worker(), next(KEYS)
                 # Also if the load is interrupted: it may have ended all the same.
                 weakref.finalize(self, worker.free, self._key).atexit = False
                 self.loaded: Loaded = worker.call(self._key, "load", self._recipe, check_stop, self._arrays())

@@ -45,9 +45,11 @@ class Session:
         self._outputs = [info.name for info in proto.graph.output]
         self._inputs = {info.name: _numpy_dtype(info.type) for info in proto.graph.input if info.name not in fed}
         self._widened = _widen_interface(proto.graph)
-        self._loops = [node.name for body in proto_bodies(proto) for node in body.node if node.op_type == "Loop"]
+        data = proto.SerializeToString()
+        bodies = proto_bodies(proto) if b"Loop" in data else ()
+        self._loops = [node.name for body in bodies for node in body.node if node.op_type == "Loop"]
         target, arrays = device.target(tf32=config.tf32), partial(_arrays, files, fed)
-        self._open = partial(open_runner, proto.SerializeToString(), target, config, arrays)
+        self._open = partial(open_runner, data, target, config, arrays)
         self._reloads = config.reloads
         self._unused = Lock()
         """Is taken by the first call, which has the session as it was loaded."""

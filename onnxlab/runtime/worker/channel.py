@@ -6,29 +6,42 @@
 import pickle
 import socket
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
+from onnxlab.runtime.worker.shared import Pool
+
 Check = Callable[[], None]
 """Is called whenever the socket's timeout passes. What it raises ends the transfer."""
 
+INLINE = 2**14
+"""Bytes. A system call costs more than copying so few."""
+
 _HEAD = struct.Struct("QQ")
-_INLINE = 2**14  # Bytes. A system call costs more than copying so few.
+_PLACE = struct.Struct("qQQ")  # The key of the shared memory, or -1 for the socket; the offset in it; the size.
+_NOTHING: Mapping[int, Any] = MappingProxyType({})
 
 
-def send(connection: socket.socket, message: object, check: Check) -> None:
+def send(connection: socket.socket, message: object, check: Check, pool: Pool | None = None) -> None:
+    """Of an array that lies in `pool`, only the place is sent."""
     buffers: list[memoryview] = []
+    places: list[bytes] = []
 
     def is_inline(buffer: pickle.PickleBuffer) -> bool:
-        if (raw := buffer.raw()).nbytes > _INLINE:
+        if (raw := buffer.raw()).nbytes <= INLINE:
+            return True
+        if pool is not None and (offset := pool.offset_of(raw)) is not None:
+            places.append(_PLACE.pack(pool.key, offset, raw.nbytes))
+        else:
+            places.append(_PLACE.pack(-1, 0, raw.nbytes))
             buffers.append(raw)
-        return raw.nbytes <= _INLINE
+        return False
 
     body = pickle.dumps(message, 5, buffer_callback=is_inline)
-    sizes = struct.pack(f"{len(buffers)}Q", *(buffer.nbytes for buffer in buffers))
-    for part in (memoryview(_HEAD.pack(len(buffers), len(body)) + sizes + body), *buffers):
+    for part in (memoryview(b"".join([_HEAD.pack(len(places), len(body)), *places, body])), *buffers):
         while part:
             try:
                 part = part[connection.send(part) :]
@@ -36,11 +49,15 @@ def send(connection: socket.socket, message: object, check: Check) -> None:
                 check()
 
 
-def receive(connection: socket.socket, check: Check) -> Any:
+def receive(connection: socket.socket, check: Check, shared: Mapping[int, Any] = _NOTHING) -> Any:
+    """`shared` has each `SharedMemory` by its key."""
     count, length = _HEAD.unpack(_read(connection, _HEAD.size, check))
-    data = _read(connection, 8 * count + length, check)
-    buffers = [_read(connection, size, check) for size in struct.unpack_from(f"{count}Q", data)]
-    return pickle.loads(data[8 * count :], buffers=buffers)
+    data = _read(connection, (start := _PLACE.size * count) + length, check)
+    buffers = [
+        _read(connection, size, check) if key < 0 else shared[key].at(offset, size)
+        for key, offset, size in _PLACE.iter_unpack(data[:start])
+    ]
+    return pickle.loads(data[start:], buffers=buffers)
 
 
 def _read(connection: socket.socket, size: int, check: Check) -> memoryview:

@@ -12,6 +12,7 @@ import sys
 import tempfile
 import threading
 import time
+import weakref
 from collections import deque
 from collections.abc import Iterable
 from typing import Any
@@ -19,6 +20,7 @@ from typing import Any
 from onnxlab.errors import RunError
 from onnxlab.runtime.worker.channel import Check, receive, send
 from onnxlab.runtime.worker.server import NO_MEMORY
+from onnxlab.runtime.worker.shared import Pool
 
 # `multiprocessing` would import the user's script again, which breaks one that has no `__main__` guard.
 _START = "import sys; sys.path[:] = sys.argv[1:]; from onnxlab.runtime.worker.server import main; main()"
@@ -52,6 +54,7 @@ class Worker:
         self._idle: queue.LifoQueue[socket.socket] = queue.LifoQueue()
         self._freed: deque[int] = deque()
         self._is_killed = False
+        self._pools: weakref.WeakKeyDictionary[Pool, bool] = weakref.WeakKeyDictionary()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 It lives as long as the process.
         # Ctrl-C goes to the whole process group, and it is for this process to decide what that stops.
         apart: dict[str, Any] = {"start_new_session": True, "pass_fds": [theirs.fileno() for _, theirs in pairs]}
@@ -82,12 +85,18 @@ class Worker:
         return not self._is_killed and self.process.poll() is None
 
     def call(
-        self, key: int, method: str, arguments: tuple[Any, ...], check: Check, stream: Iterable[Any] | None = None
+        self,
+        key: int,
+        method: str,
+        arguments: tuple[Any, ...],
+        check: Check,
+        stream: Iterable[Any] | None = None,
+        pool: Pool | None = None,
     ) -> Any:
         """Call a method of session `key`. Whatever interrupts the wait, `check` or Ctrl-C, also ends the work."""
         connection, number, is_waiting = self._take_channel(check), next(_NUMBERS), False
         try:
-            send(connection, (number, self._take_freed(), key, method, arguments), check)
+            send(connection, (number, self._take_freed(), key, method, arguments), check, pool)
             for item in () if stream is None else itertools.chain(stream, [None]):
                 check()
                 send(connection, item, check)
@@ -107,6 +116,17 @@ class Worker:
         if not succeeded:
             raise BackendError(result)
         return result
+
+    def shares(self, pool: Pool, check: Check) -> bool:
+        """Whether the worker sees that memory. A system may hide one process's files from another."""
+        if pool not in self._pools:
+            weakref.finalize(pool, self.free, pool.key).atexit = False
+            try:
+                self.call(pool.key, "share", (pool.path,), check)
+                self._pools[pool] = True
+            except BackendError:
+                self._pools[pool] = False
+        return self._pools[pool]
 
     def free(self, key: int) -> None:
         """The order frees it soon, and the next request does so before it takes memory of its own."""

@@ -12,17 +12,20 @@ from typing import Any
 
 from onnxlab.runtime.backend import Backend, error_text
 from onnxlab.runtime.worker.channel import receive, send
+from onnxlab.runtime.worker.heap import reuse_freed_memory
+from onnxlab.runtime.worker.shared import SharedMemory
 
 NO_MEMORY = 12
 """The exit status when a request does not fit."""
 
-_SESSIONS: dict[int, Backend] = {}
+_HELD: dict[int, Backend | SharedMemory] = {}
 _RUNNING: dict[int, Any] = {}
 """The `RunOptions` of the requests under way, by their numbers."""
 
 
 def main() -> None:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It would leave a file.
+    note_free = reuse_freed_memory()
     import onnxruntime  # noqa: F401 Now, while the parent is still preparing its first model.
 
     _make_expendable()
@@ -31,7 +34,8 @@ def main() -> None:
         if order == b"serve":
             threading.Thread(target=_serve, args=[_adopt(argument)], daemon=True).start()
         elif order == b"free":
-            _SESSIONS.pop(int(argument), None)
+            _HELD.pop(int(argument), None)
+            note_free()
         elif (options := _RUNNING.get(int(argument))) is not None:
             options.terminate = True
     os._exit(0)
@@ -57,7 +61,7 @@ def _serve(connection: socket.socket) -> None:
     try:
         connection.setblocking(True)
         while True:
-            send(connection, _answer(connection, *receive(connection, _carry_on)), _carry_on)
+            send(connection, _answer(connection, *receive(connection, _carry_on, _HELD)), _carry_on)
     except BaseException as error:  # The stream is out of step, so only a new worker can go on.
         traceback.print_exc()
         os._exit(NO_MEMORY if isinstance(error, MemoryError) else 1)
@@ -70,14 +74,17 @@ def _answer(
     import onnxruntime as ort
 
     for old in freed:
-        _SESSIONS.pop(old, None)
+        _HELD.pop(old, None)
     arrays = list(_stream(connection)) if method == "load" else []
     _RUNNING[number] = options = ort.RunOptions()
     try:
+        if method == "share":
+            _HELD[key] = SharedMemory(*arguments)
+            return True, None
         if method != "load":
-            return True, getattr(_SESSIONS[key], method)(options, *arguments)
+            return True, getattr(_HELD[key], method)(options, *arguments)
         model, target, config = arguments
-        _SESSIONS[key] = backend = Backend(model, target, config, arrays)
+        _HELD[key] = backend = Backend(model, target, config, arrays)
         return True, backend.loaded
     except Exception as error:
         return False, error_text(error)
