@@ -2,16 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial
-
-import onnx_ir as ir
 
 from onnxlab.accuracy.calibration import Calibration, calibrate, every_run
 from onnxlab.accuracy.coverage import coverage
-from onnxlab.accuracy.diagnose import Diagnosis, diagnose
 from onnxlab.accuracy.evaluation import Aggregate, Evaluation
 from onnxlab.accuracy.evaluator import Metric, OutputEvaluator
+from onnxlab.accuracy.examination import examine
 from onnxlab.accuracy.model_pair import ModelPair
 from onnxlab.accuracy.noise_floor import noise_floor
 from onnxlab.accuracy.notes import limit_notes
@@ -19,15 +17,12 @@ from onnxlab.accuracy.report import Report
 from onnxlab.accuracy.samples import Inputs
 from onnxlab.accuracy.shares import scope_shares
 from onnxlab.accuracy.steps import Stepping
-from onnxlab.accuracy.subgraph_faults import diagnose_subgraphs
-from onnxlab.accuracy.table import risks, table
-from onnxlab.errors import RunError
+from onnxlab.accuracy.table import table
 from onnxlab.formats import HALF_TYPES
 from onnxlab.model import Source, load
 from onnxlab.reports.findings import Finding
 from onnxlab.runtime.devices import DeviceSpec, find_device
 from onnxlab.runtime.failures import frees_sessions
-from onnxlab.runtime.optimized import optimized
 from onnxlab.runtime.probes import has_bodies
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.progress import Progress, reporting, stage
@@ -99,25 +94,24 @@ def compare(
         evaluator.release()
         calibration = _calibrated(evaluator, evaluation, program, report)
         covered = coverage(evaluator, evaluation, calibration)
-        samples, (evaluator, error) = evaluator.samples, evaluator.focused(worst)
-        error = min(error, evaluation.error) if evaluation.error <= evaluator.tolerance else error
-        models, diagnosis = _examine(evaluator, model, program, error, report)
-        floor = noise_floor(evaluator, 0, expected, diagnosis.unfused)
-        notes = [floor.finding, worst.symptom, *evaluation.notes(), *diagnosis.notes, covered.note, *limits]
-        notes.append(_matched(models))
+        found, samples = examine(evaluator, evaluation, calibration, model, program, report), evaluator.samples
+        models, deep = found.models, found.worst
+        floor = noise_floor(models.evaluator, 0, expected, deep.diagnosis.unfused)
+        notes = [floor.finding, worst.symptom, *evaluation.notes(), *found.notes, covered.note, *limits]
+        notes.append(_matched(models, len(deep.lines)))
         if len(samples) > 1:
             file = samples.file_of(worst.sample)
             notes.append(Finding("worst_sample", total=len(samples), index=worst.sample, file=file))
         shares = None
-        if min(error, diagnosis.stepwise) > evaluator.tolerance and not diagnosis.culprits:
-            shares = scope_shares(models, stage(report, 0.95, 1, "Measuring each scope's share"))
+        if min(found.error, deep.diagnosis.stepwise) > evaluator.tolerance and not deep.diagnosis.culprits:
+            shares = scope_shares(deep.spread_in, stage(report, 0.95, 1, "Measuring each scope's share"))
     return Report(
         error=evaluation.error,
         tolerance=evaluator.tolerance,
-        culprits=diagnosis.culprits,
-        tensors=table(diagnosis.rows),
+        culprits=found.culprits,
+        tensors=table(deep.lines),
         note_data=tuple(filter(None, notes)),
-        risks=risks(models, diagnosis.rows, [culprit.node for culprit in diagnosis.culprits]),
+        risks=found.risks,
         sample=worst.sample,
         worst_output=max(worst.outputs, key=worst.outputs.__getitem__),
         errors=evaluation.table(by_step=steps is not None),
@@ -125,10 +119,13 @@ def compare(
         coverage=covered,
         noise_floor=floor.error,
         _candidate=candidate,
-        _made=diagnosis.shown,
-        _routes=diagnosis.routes,
+        _made=found.shown,
+        _routes=found.routes,
         _shares=shares,
-        _models=models,
+        _sites=found.sites,
+        _places={line.row.pair.tensor: line.path for line in deep.lines},
+        _whole=models,
+        _models=deep.spread_in,
     )
 
 
@@ -146,25 +143,9 @@ def _calibrated(
         evaluator.release()
 
 
-def _examine(
-    evaluator: OutputEvaluator, model: ir.Model, program: Program, error: float, progress: Progress
-) -> tuple[ModelPair, Diagnosis]:
-    """Node by node; or, where the optimizer is in question, fused node by fused node."""
-    models = ModelPair(evaluator, model, program, 0)
-    diagnosis = diagnose(models, error, progress)
-    in_question = diagnosis.stepwise <= evaluator.tolerance < error or not evaluator.program.optimizer
-    # The Casts of an emulation leave nothing to fuse.
-    if in_question and program.optimizer and not program.emulated:
-        with suppress(RunError):  # A device that compiles the graph does not give it back.
-            fused = optimized(program, evaluator.outputs)
-            other = ModelPair(
-                evaluator, fused, Program(fused, program.device, comparable=True, optimizer=False), 0, model
-            )
-            models, diagnosis = other, diagnose(other, error, lambda _, text: progress(0.95, text))
-    return models, diagnose_subgraphs(models, diagnosis)
-
-
-def _matched(models: ModelPair) -> Finding:
+def _matched(models: ModelPair, n_rows: int) -> Finding:
     matching = models.matching
     figures = {"matched": len(matching.pairs), "total": matching.total, "by_structure": matching.by_structure}
-    return Finding("matched", **figures, optimized=models.shown is not models.model)
+    return Finding(
+        "matched", **figures, inside=n_rows - len(matching.pairs), optimized=models.shown is not models.model
+    )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from onnxlab.accuracy.causes import causes_of
 from onnxlab.accuracy.fault_candidates import FaultCandidate, Measurements
 from onnxlab.accuracy.fault_injection import inject_faults, most_trials
-from onnxlab.accuracy.keep import nodes_to_keep
+from onnxlab.accuracy.keep import amplifies, most_kept, nodes_to_keep
 from onnxlab.accuracy.layerwise import Row, measure_layers
 from onnxlab.accuracy.model_pair import ModelPair
 from onnxlab.reports.findings import Culprit, Finding
@@ -32,6 +32,8 @@ class Diagnosis:
     """The error of the run that the rows describe."""
     with_operand: set[str]
     """The culprits that read a constant or an input that does not fit."""
+    diffuse: set[str]
+    """The culprits whose `keep` is most of the model, because they only amplify what all nodes before them add up."""
     unfused: Values
     """The reference's outputs in the run that the rows describe."""
 
@@ -76,7 +78,9 @@ def diagnose(models: ModelPair, error: float, progress: Progress) -> Diagnosis:
             shown[row.pair.node] = size
     routes = {fault.row.pair.node: measurements.route(fault) for fault in confirmed}
     with_operand = {fault.row.pair.node for fault in confirmed if fault.operand is not None}
-    return Diagnosis(list(rows.values()), culprits, shown, notes, routes, stepwise, with_operand, expected)
+    amplifiers = (c for c, s in zip(culprits, confirmed, strict=True) if amplifies(measurements, s))
+    diffuse = {culprit.node for culprit in amplifiers if len(culprit.keep) > most_kept(measurements)}
+    return Diagnosis(list(rows.values()), culprits, shown, notes, routes, stepwise, with_operand, diffuse, expected)
 
 
 def _is_slight(fault: FaultCandidate, measurements: Measurements) -> bool:

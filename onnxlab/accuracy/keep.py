@@ -18,17 +18,27 @@ from onnxlab.runtime.session import Values
 from onnxlab.transforms.dequantize.forms import is_quantized
 
 _DEPTHS = 6
+_FEW = 32
 _HEADROOM = 2
 
 
 def nodes_to_keep(measurements: Measurements, faults: Sequence[FaultCandidate]) -> list[tuple[str, ...]]:
     """For each fault, names of the reference's nodes, in its order."""
-    amplifying = [s for s in faults if s.kind in ("rounding", "decision") and measurements.models.narrow]
-    amplifying = [fault for fault in amplifying if fault.reshaped is None]
+    amplifying = [fault for fault in faults if amplifies(measurements, fault)]
     ancestry = _Ancestry(measurements, amplifying)
     tensors = [ancestry.enough(s) if s in amplifying else _with_it(measurements, s) for s in faults]
     nodes = [node for node in measurements.models.evaluator.model.graph if not is_op(node, "Shape", "Size")]
     return [tuple(name_of(n) for n in nodes if any(value.name in names for value in n.outputs)) for names in tensors]
+
+
+def amplifies(measurements: Measurements, fault: FaultCandidate) -> bool:
+    """Whether the fault goes once the node's inputs are exact enough."""
+    return fault.kind in ("rounding", "decision") and measurements.models.narrow and fault.reshaped is None
+
+
+def most_kept(measurements: Measurements) -> int:
+    """With more nodes than this, `keep` is no fix but the float32 model again."""
+    return max(_FEW, len(measurements.rows) // 2)
 
 
 def _with_it(measurements: Measurements, fault: FaultCandidate) -> set[str]:

@@ -13,11 +13,14 @@ import networkx as nx
 import numpy as np
 
 from onnxlab.accuracy.coverage import Coverage
+from onnxlab.accuracy.examination import Site
 from onnxlab.accuracy.model_pair import ModelPair
 from onnxlab.accuracy.shares import scope_shares
+from onnxlab.accuracy.subgraph_faults import Path as BodyPath
+from onnxlab.accuracy.subgraph_faults import reopened
 from onnxlab.draw.numbers import error_text
 from onnxlab.draw.overlays import Overlay, error_overlay
-from onnxlab.errors import InputError
+from onnxlab.errors import InputError, suggestion
 from onnxlab.formats.arrays import Array
 from onnxlab.graph.atomic import write_file
 from onnxlab.graph.summary import summary
@@ -49,7 +52,7 @@ class Report:
     risks: list[Risk]
     """The tensors that are close to overflowing, the closest first."""
     sample: int
-    """The position of the worst sample, which all other members describe."""
+    """The position of the worst sample, which the table describes."""
     worst_output: str
     """The output with the largest relative error on that sample."""
     errors: "pd.DataFrame"
@@ -67,7 +70,13 @@ class Report:
     """By a culprit's node, the paired tensors that carry its error to an output."""
     _shares: Mapping[str, float] | None
     """Those of `shares`, if the comparison measured them because the error is spread."""
+    _sites: Mapping[str, Site]
+    """By a culprit's node, where its result is."""
+    _places: Mapping[str, BodyPath]
+    """By a tensor of the table, the body that it lies in."""
+    _whole: ModelPair
     _models: ModelPair
+    """What `shares` divides: the whole models, or the one body that makes their error."""
 
     @property
     def ok(self) -> bool:
@@ -115,8 +124,8 @@ class Report:
     def plot_tensor(self, name: str) -> "Figure":
         """A tensor's magnitudes against its type's range, and both versions beside their difference.
 
-        `name` is a `tensor` or a `node` of the table. For a culprit inside a body, the result of the node around it is
-        drawn. The values are computed again, on the worst sample.
+        `name` is a `tensor` or a `node` of the table, or a culprit's node. The values are computed again: on the worst
+        sample or on the culprit's own, and in a loop for the iteration that the table or the culprit describes.
         """
         import matplotlib.pyplot as plt
 
@@ -132,7 +141,7 @@ class Report:
         file = Path(path).expanduser()
         if file.suffix.lower() not in (".html", ".htm"):
             raise InputError(f"A report is a web page, and {file.name!r} does not end in .html.")
-        facts = {"Reference": summary(self._models.evaluator.model), "Candidate": summary(self._candidate._ir)}
+        facts = {"Reference": summary(self._whole.evaluator.model), "Candidate": summary(self._candidate._ir)}
         facts["Versions"] = f"onnxlab {version('onnxlab')}, onnx {version('onnx')}, ONNX Runtime {runtime_version()}"
         self._plot_depth((depth := Figure(figsize=(8.5, 4), layout="constrained")).subplots())
         network = self._candidate.to_networkx()
@@ -155,8 +164,10 @@ class Report:
         """By a culprit's node, the candidate's nodes from it to the one that writes an output, Casts among them."""
         network, paths = self._candidate.to_networkx(), {}
         for start, route in self._routes.items():
-            end = network.graph["outputs"].get(route[-1], {"nodes": []})["nodes"]
-            stops = [n for n in (start, *(self._models.pairs[name].node for name in route), *end) if n in network]
+            end = (
+                network.graph["outputs"][route[-1]]["nodes"] if route and route[-1] in network.graph["outputs"] else []
+            )
+            stops = [n for n in (start, *(self._whole.pairs[name].node for name in route), *end) if n in network]
             paths[start] = stops[:1]
             for a, b in pairwise(dict.fromkeys(stops)):
                 # No edge leads out of a function's body.
@@ -166,15 +177,21 @@ class Report:
     def _values(self, name: str) -> tuple[str, Array, Array, str | None]:
         """The name of a tensor, or of a node's worst one; its values in both models; and its float type."""
         name, rows = getattr(name, "name", name), self.tensors
-        if name not in self._models.pairs and len(own := rows[rows.node == name]):
-            name = own.sort_values("made", ascending=False).tensor.iloc[0]
-        elif name not in self._models.pairs and name in self._routes:  # A body's tensors are not kept apart.
-            name = self._routes[name][0]
-        arrays: list[Any] = list(self._models.values(name))
+        if name not in self._places and name in self._sites:
+            models, path, name = self._sites[name]
+        else:
+            if name not in self._places and len(own := rows[rows.node == name]):
+                name = own.sort_values("made", ascending=False).tensor.iloc[0]
+            if name not in self._places:
+                hint = suggestion(str(name), self._places)
+                raise InputError(f"The report has no tensor {name!r}.{hint} See report.tensors.")
+            models, path = self._whole, self._places[name]
+        models = reopened(models, path)
+        arrays: list[Any] = list(models.values(name))
         if arrays[0].dtype.kind in "OUSc":
             raise InputError(f"Tensor {name!r} holds no real numbers, so it cannot be drawn.")
         expected, found = (a if a.dtype.kind in "iu" or a.itemsize >= 4 else a.astype(np.float32) for a in arrays)
-        dtype = self._models.pairs[name].dtype
+        dtype = models.pairs[name].dtype
         return name, expected, found, dtype.numpy().name if dtype in FLOATS else None
 
     def _overlay(self, by: str = "made") -> Overlay:
@@ -189,8 +206,8 @@ class Report:
         from onnxlab.draw.depth import Level, plot_depth
 
         levels = list(map(Level._make, self.tensors[list(Level._fields)].itertuples(index=False)))
-        # A culprit inside a body has no row, and stands where the node that holds it does.
-        kinds = {self._models.pairs[self._routes[node][0]].node: kind for node, kind in self._kinds.items()}
+        # A culprit in a branch that the worst sample does not enter has no row.
+        kinds = {node: kind for node, kind in self._kinds.items() if node in set(self.tensors.node)}
         return plot_depth(levels, self.tolerance, kinds, ax)
 
     def _content(self) -> ReportContent:

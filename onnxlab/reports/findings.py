@@ -48,26 +48,42 @@ class NodeFinding:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Culprit(NodeFinding):
+class SampleFinding(NodeFinding):
+    """A finding about one node on one sample."""
+
+    sample: int = 0
+    """Its position."""
+    remarks: tuple[Finding, ...] = ()
+    """What `message` adds at its end."""
+
+    def _whole(self) -> Finding:
+        return Finding("at_node", self.node, op=self.op, scope=self.scope, cause=self.cause, inside=self._after())
+
+    def _after(self) -> tuple[Finding, ...]:
+        return self.remarks
+
+
+@dataclass(frozen=True, kw_only=True)
+class Culprit(SampleFinding):
     """A node that causes an error at an output.
 
     Its `kind` is `overflow`, `underflow`, `rounding`, `decision`, `quantization`, `clipping` or `edit`.
     """
 
     keep: tuple[str, ...]
-    """The reference's nodes that must stay float32 to fix it, itself among them."""
+    """The reference's nodes that must stay float32 to fix it, itself among them. Empty if no few do."""
     inside: tuple[Finding, ...] = ()
     """The calls and subgraphs that the node lies in, the innermost first."""
 
-    def _whole(self) -> Finding:
-        return Finding("at_node", self.node, op=self.op, scope=self.scope, cause=self.cause, inside=self.inside)
+    def _after(self) -> tuple[Finding, ...]:
+        return (*self.inside, *self.remarks)
 
     def __repr__(self) -> str:
         return f"<Culprit {self.node!r}: {self.kind}>"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Risk(NodeFinding):
+class Risk(SampleFinding):
     """A tensor that may break the model on other inputs. Its `kind` is `near_overflow` or `harmless_overflow`."""
 
     tensor: str

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import onnxlab as ol
-from tests.support.models import parse
+from tests.support.bodies import PLACES, in_body
+from tests.support.models import note_kinds, parse
 
 NORM = "[square] s = Mul ({0}, {0}) [root] {1} = Sqrt (s)"
 FUNCTION = '<domain: "local", opset_import: ["" : 18, "local" : 1]>'
@@ -60,3 +61,48 @@ def test_a_sum_that_drifts_over_many_iterations_names_the_loop():
     assert report.error == pytest.approx(1 - 2048 / 3001)
     assert [(culprit.node, culprit.kind) for culprit in report.culprits] == [("total", "rounding")]
     assert report.culprits[0].cause.kind == "whole_body"
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_the_table_has_the_tensors_of_a_body_also_when_all_is_well(place):
+    model, x = in_body(place), np.float32([3.3])
+    report = ol.compare(model, model.cast("float16"), x)
+    assert report.ok
+    assert report.tensors.tensor.is_unique
+    rows = report.tensors.set_index("tensor")
+    square = np.float32(np.float16(np.float32(np.float16(x)) ** 2))
+    assert rows.made["p"] == pytest.approx(float(abs(square - x * x)[0] / (x * x)[0]), rel=1e-3)
+    assert rows.depth["p"] < rows.depth["o"] < rows.depth["y"]
+    assert report._made["square"] == rows.made["p"]
+    name, expected, found, dtype = report._values("square")
+    assert (name, expected.item(), found.item(), dtype) == ("p", (x * x).item(), square.item(), "float16")
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_a_culprit_is_named_and_drawn_in_any_body(place):
+    model = in_body(place)
+    report = ol.compare(model, model.cast("float16"), [1.0, 300.0])
+    (culprit,) = report.culprits
+    assert culprit.node == "square"
+    _, expected, found, _ = report._values("square")
+    assert (expected.max(), found.max()) == (90_000, np.inf)
+    assert ol.compare(model, model.cast("float16", keep=culprit.keep), [1.0, 300.0]).ok
+
+
+def test_a_culprit_is_named_in_a_map_whose_sequence_is_the_output():
+    model = parse(f"""g (seq(float[2]) x) => (seq(float[2]) y) {{
+        y = SequenceMap (x) <body = b (float[2] v) => (float[2] r) {{ {NORM.format("v", "r")} }}> }}""")
+    report = ol.compare(model, model.cast("float16"), {"x": [np.float32([1, 2]), np.float32([300, 1])]})
+    assert [(c.node, c.inside[0].figures["iteration"]) for c in report.culprits] == [("square", 2)]
+    assert "overflow" in report._repr_html_()
+
+
+def test_an_error_that_is_spread_over_a_branch_is_shared_out_there_and_blames_no_if():
+    steps = " ".join(f"[step{i}] v{i + 1} = Add (v{i}, k)" for i in range(12))
+    model = parse(f"""g (float[1] v0, bool c) => (float[1] y) <float k = {{0.4}}> {{
+        y = If (c) <then_branch = t () => (float[1] v12) {{ {steps} }},
+                    else_branch = e () => (float[1] n) {{ n = Neg (v0) }}> }}""")
+    report = ol.compare(model, model.cast("float16"), {"v0": [1024.0], "c": True}, tolerance=3e-3)
+    assert (report.ok, report.culprits) == (False, [])
+    assert "spread" in note_kinds(report)
+    assert sum(share for scope, share in report.shares().items() if scope.startswith("step")) > 0.9

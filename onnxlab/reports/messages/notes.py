@@ -32,6 +32,7 @@ NOTES: Sentences = {
         "Matched {matched:,} of the reference's {total:count tensor}"
         + (" in the optimized candidate" if f["optimized"] else "")
         + (", {by_structure:,} of them by structure." if f["by_structure"] else ".")
+        + (" The table also has {inside:,} inside subgraphs and functions." if f["inside"] else "")
     ),
     "samples_skipped": "{number:,} of {total:count sample} skipped, the first at index {index}: the reference's own "
     "outputs are NaN, inf or empty there, so nothing can be compared.",
