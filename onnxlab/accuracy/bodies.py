@@ -120,7 +120,7 @@ def open_body(
         return None
     inputs = [(name, types[name]) for name in names]
     repeats = a is not None and branch == "body"
-    results = {i: f"{ours.name}/result {i}" for i in range(len(a.outputs if a is not None else ours.outputs))}
+    results = {i: f"the body's output {i}" for i in range(len(a.outputs if a is not None else ours.outputs))}
     inner = opened(reference, holder.origin, ours, branch, dict(zip(names, inputs, strict=True)), results)
     candidate = opened(
         models.model, holder.nodes, theirs, branch, dict(zip(counterparts, inputs, strict=True)), results

@@ -168,11 +168,14 @@ def _merged(
         first.setdefault(node := blame.culprit.node, blame)
         keep[node] = tuple(dict.fromkeys(keep.get(node, ()) + blame.culprit.keep))
     inner = [each.inner.diagnosis for each in inside.values()]
+    # The error of a node that holds a body is shown where it is made.
+    emptied = {name_of(each.holder.theirs) for each in inside.values() if each.inner.lines} - first.keys()
+    shown = {node: size for each in inner for node, size in each.shown.items() if node in known} | outer.shown
     diagnosis = replace(
         outer,
         culprits=[replace(blame.culprit, keep=keep[node]) for node, blame in first.items()],
         routes={node: blame.route for node, blame in first.items()},
-        shown={node: size for each in inner for node, size in each.shown.items() if node in known} | outer.shown,
+        shown={node: size for node, size in shown.items() if node not in emptied},
         diffuse=outer.diffuse.union(*(each.diffuse for each in inner)),
         notes=notes,
     )

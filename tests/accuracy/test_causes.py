@@ -79,7 +79,7 @@ def test_a_culprit_in_a_body_can_be_drawn():
         <domain: "local", opset_import: ["" : 18]> F (u) => (v) { [square] s = Mul (u, u) v = Div (s, u) }""")
     report = ol.compare(model, model.cast("float16"), LARGE)
     assert report.culprits[0].node == "square"
-    assert report.plot_tensor("square").subfigs[0].get_suptitle() == "y"
+    assert report.plot_tensor("square").subfigs[0].get_suptitle() == "s"
 
 
 def test_a_folder_is_its_samples(tmp_path):

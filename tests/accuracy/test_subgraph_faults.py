@@ -105,4 +105,5 @@ def test_an_error_that_is_spread_over_a_branch_is_shared_out_there_and_blames_no
     report = ol.compare(model, model.cast("float16"), {"v0": [1024.0], "c": True}, tolerance=3e-3)
     assert (report.ok, report.culprits) == (False, [])
     assert "spread" in note_kinds(report)
+    assert "If_y" not in report._made
     assert sum(share for scope, share in report.shares().items() if scope.startswith("step")) > 0.9
