@@ -77,6 +77,8 @@ class _Prober:
             if (key := (node.domain, node.op_type, node.overload)) in self._functions:
                 records[record] = [Slot("ran", node.name), *self._function(key, opset)]
                 node.output.insert(0, record)
+            elif any(each.ref_attr_name and each.type == each.GRAPH for each in node.attribute):
+                continue  # Each call brings a body of its own.
             elif op == "If":
                 records[record] = self._branches(node, record, opset)
             elif op == "Loop" or (op == "Scan" and opset > 8):

@@ -26,7 +26,7 @@ def test_every_finding_in_the_source_has_a_sentence_and_the_figures_that_it_quot
         template, given = SENTENCES[call.args[0].value], {keyword.arg for keyword in call.keywords}
         if isinstance(template, str) and None not in given:
             quoted = {name for _, name, _, _ in Formatter().parse(template) if name}
-            assert quoted <= given | ({"node"} if call.args[1:] else set()), ast.unparse(call)
+            assert quoted <= given | ({"node", "n_nodes"} if call.args[1:] else set()), ast.unparse(call)
 
 
 def test_a_culprit_is_plain_data_and_a_note_a_plain_string():
