@@ -71,10 +71,20 @@ def _fits(state: ir.Value, output: ir.Value) -> bool:
     return state.dtype == output.dtype and len(a) == len(b) and all(x == y or min(x, y) < 0 for x, y in sizes)
 
 
+def _open_axes(value: ir.Value) -> list[int]:
+    return [axis for axis, dim in enumerate(plain_shape(value.shape) or ()) if not isinstance(dim, int) or dim < 0]
+
+
+def cache_axis(value: ir.Value) -> int | None:
+    """The axis along which a cache grows: its last open one that is not the batch."""
+    dims = plain_shape(value.shape) or ()
+    return max((axis for axis in _open_axes(value) if axis and "batch" not in str(dims[axis]).lower()), default=None)
+
+
 def initial_state(value: ir.Value, batch: int, *, grows: bool) -> Array:
-    """Zeros. A cache that `grows` is empty along its last open axis."""
+    """Zeros. A cache that `grows` is empty."""
     dims, dtype = plain_shape(value.shape) or (), value.dtype or ir.DataType.FLOAT
-    axes = [axis for axis, dim in enumerate(dims) if not isinstance(dim, int) or dim < 0]
-    lengths = [axis for axis in axes if grows and axis and "batch" not in str(dims[axis]).lower()]
-    sizes = dict.fromkeys(axes, batch) | dict.fromkeys(lengths[-1:], 0)
+    sizes = dict.fromkeys(_open_axes(value), batch)
+    if grows and (axis := cache_axis(value)) is not None:
+        sizes[axis] = 0
     return np.zeros([int(sizes.get(axis, dim) or 0) for axis, dim in enumerate(dims)], dtype.numpy())
