@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from importlib.metadata import version
 from importlib.resources import files
+from typing import Any
 
 _SOURCE = "a file, or hf://owner/repo/file.onnx"
 _STATUSES = "The exit status is 0 for success, 1 for a failed check, and 2 for bad usage or input."
@@ -73,6 +74,7 @@ def _parser(chosen: str) -> ArgumentParser:
     one.add_argument("--dtype", choices=["float16", "bfloat16"], default="float16", help="(default: float16)")
     one.add_argument("--keep", nargs="+", action="extend", default=[], metavar="NODE", help="names, scopes, or globs")
     one.add_argument("--keep-op", nargs="+", action="extend", default=[], metavar="OP", help="operators, such as Pow")
+    add_interface(one)
     _evaluation(one)
     one.add_argument("--budget", type=float, metavar="SECONDS", help="stop searching after this time")
     one.add_argument("--headroom", type=float, default=2.0, metavar="FACTOR", help="room below overflow (default: 2)")
@@ -92,6 +94,14 @@ def _parser(chosen: str) -> ArgumentParser:
 
             add_parameters(one, method)
     return top
+
+
+def add_interface(one: ArgumentParser) -> None:
+    """The forms of `keep_io`."""
+    either = one.add_mutually_exclusive_group()
+    either.add_argument("--cast-io", action="store_true", help="cast the inputs and outputs too")
+    about = "names or globs of the inputs and outputs that keep their types; all others are cast"
+    either.add_argument("--keep-io", nargs="+", action="extend", metavar="NAME", help=about)
 
 
 def _serving(one: ArgumentParser) -> None:
@@ -115,5 +125,15 @@ def _evaluation(one: ArgumentParser) -> None:
     about = ".npz or .npy files with a sample each, or folders of samples (default: a generated one)"
     one.add_argument("--inputs", nargs="+", action="extend", metavar="PATH", help=about)
     one.add_argument("--tolerance", type=float, default=1e-2, metavar="ERROR", help="(default: 1e-2)")
-    one.add_argument("--metric", choices=["cosine", "top1", "spectrum"], help="in place of the relative error")
+    one.add_argument("--metric", choices=["cosine", "top1", "kl", "spectrum"], help="in place of the relative error")
+    many: dict[str, Any] = {"nargs": "+", "action": "extend"}
+    one.add_argument(
+        "--outputs", metavar="NAME", help="names or globs of the outputs that count (default: all)", **many
+    )
+    about = "how the errors of the samples combine: max, mean, or a quantile such as 0.95 (default: max)"
+    one.add_argument("--aggregate", default="max", metavar="HOW", help=about)
+    about = "run so many steps, in which each model reads back its own cache or state"
+    one.add_argument("--steps", type=int, metavar="N", help=about)
+    about = "for --steps, the output with each state input's next value, where names and shapes do not tell"
+    one.add_argument("--state", metavar="INPUT=OUTPUT", help=about, **many)
     _running(one)

@@ -15,6 +15,8 @@ from onnxlab.graph.atomic import user_path
 from onnxlab.model import Model
 from onnxlab.runtime.progress import Progress
 from onnxlab.runtime.sample_files import files_of
+from onnxlab.transforms.cast import KeepIO
+from onnxlab.transforms.contract import parse_literal
 
 _LINE_EVERY_S = 5
 
@@ -59,8 +61,28 @@ def evaluation_arguments(options: Namespace) -> dict[str, Any]:
         "device": options.device,
         "tolerance": options.tolerance,
         "metric": options.metric and getattr(metrics, options.metric),
+        "outputs": options.outputs,
+        "aggregate": parse_literal(options.aggregate),
+        "steps": options.steps,
+        "state": options.state and _state(options.state),
         "progress": progress(options),
     }
+
+
+def _state(entries: list[str]) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for entry in entries:
+        name, equals, output = entry.partition("=")
+        if not equals:
+            raise InputError(f"{entry!r} is no pair. Write --state INPUT=OUTPUT, such as h=h_next.")
+        if pairs.setdefault(name, output) != output:
+            raise InputError(f"The input {name!r} is given two outputs. Give it one.")
+    return pairs
+
+
+def kept_interface(options: Namespace) -> KeepIO:
+    names: list[str] | None = options.keep_io
+    return names or not options.cast_io
 
 
 def progress(options: Namespace) -> Progress | bool:

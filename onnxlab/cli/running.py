@@ -5,8 +5,9 @@ from dataclasses import asdict
 
 import onnxlab as ol
 from onnxlab.cli.answer import Answer, some
+from onnxlab.cli.evidence import details, figures, opening
 from onnxlab.cli.options import destination, evaluation_arguments, progress
-from onnxlab.draw.numbers import against_tolerance, duration, error_text
+from onnxlab.draw.numbers import duration
 from onnxlab.draw.terminal import columns
 
 
@@ -15,25 +16,18 @@ def compare(options: Namespace) -> Answer:
     report = ol.compare(
         options.reference, options.candidate, reference_device=options.reference_device, **evaluation_arguments(options)
     )
-    lines = [verdict(report.error, report.tolerance), *some([f"  {culprit}" for culprit in report.findings])]
-    lines += [*some([f"  Risk: {risk}" for risk in report.risk_groups], 5), *report.notes]
+    lines = [*opening(report), *some([f"  {culprit}" for culprit in report.findings])]
+    lines += [*some([f"  Risk: {risk}" for risk in report.risk_groups], 5), *details(report)]
     lines += [f"Wrote {report.save(path)}."] if path else []
     data = {
-        "ok": report.ok,
-        "error": report.error,
-        "tolerance": report.tolerance,
+        **figures(report),
         "sample": report.sample,
         "culprits": list(map(asdict, report.culprits)),
         "risks": list(map(asdict, report.risks)),
-        "notes": report.notes,
+        "tokens": report.tokens.to_dict("records"),
         "output": path and str(path),
     }
     return Answer(lines, data, report.ok)
-
-
-def verdict(error: float, tolerance: float, unseen: float | None = None) -> str:
-    word = "OK" if max(error, error if unseen is None else unseen) <= tolerance else "Not OK"
-    return f"{word}: the error is {error_text(error)}{against_tolerance(error, tolerance, unseen)}"
 
 
 def profile(options: Namespace) -> Answer:
@@ -44,5 +38,5 @@ def profile(options: Namespace) -> Answer:
     rows = [(duration(r["time_ms"]), f"{r['time_ms'] / total:.0%}", r["device"], r["op"], r["node"]) for r in kernels]
     lines = [f"{duration(found.latency_ms)} a run on {found.device}", *some(columns(rows), 12), *found.notes]
     lines += [f"Wrote {found.save(path)}."] if path else []
-    figures = {name: getattr(found, name) for name in ("device", "latency_ms", "spread_ms", "times_ms", "peak_bytes")}
-    return Answer(lines, {**figures, "nodes": kernels, "notes": found.notes, "output": path and str(path)})
+    timing = {name: getattr(found, name) for name in ("device", "latency_ms", "spread_ms", "times_ms", "peak_bytes")}
+    return Answer(lines, {**timing, "nodes": kernels, "notes": found.notes, "output": path and str(path)})

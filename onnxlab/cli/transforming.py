@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from onnxlab.cli.answer import JSON_HINT, Answer
-from onnxlab.cli.options import destination, matching_nodes
+from onnxlab.cli.arguments import add_interface
+from onnxlab.cli.options import destination, kept_interface, matching_nodes
 from onnxlab.draw.numbers import count
 from onnxlab.errors import InputError
 from onnxlab.graph.atomic import user_path
@@ -43,7 +44,9 @@ def add_parameters(command: ArgumentParser, name: str) -> None:
         settings |= _ARGUMENTS.get(parameter.kind, {})
         if parameter.choices:
             settings |= {"choices": parameter.choices, "help": f"{about} One of: %(choices)s."}
-        if parameter.kind == "nodes":
+        if parameter.name == "keep_io":
+            add_interface(command)
+        elif parameter.kind == "nodes":
             many: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
             command.add_argument(flag, dest=dest, metavar="NODE", help=about, **many)
             command.add_argument(f"{flag}-op", dest=f"{dest}_op", metavar="OP", help="The same by operator.", **many)
@@ -84,6 +87,8 @@ def _dest(parameter: Parameter) -> str:
 
 
 def _argument(parameter: Parameter, options: Namespace, model: Model) -> object:
+    if parameter.name == "keep_io":
+        return kept_interface(options)
     value = getattr(options, _dest(parameter))
     if parameter.kind == "nodes":
         names = matching_nodes(model, value, getattr(options, f"{_dest(parameter)}_op"))

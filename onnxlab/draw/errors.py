@@ -1,0 +1,56 @@
+"""The `errors` of a report or a fix, which may have thousands of rows, in a few sentences."""
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from onnxlab.draw.numbers import error_text
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MOST_STEPS = 6
+
+
+def errors_by(level: str, errors: "pd.DataFrame") -> dict[int, float]:
+    """The worst error of each `sample` or `step` in which something was compared."""
+    if level not in errors.index.names:
+        return {}
+    worst = errors.max(axis=1).groupby(level).max().dropna()
+    return dict(zip(worst.index.tolist(), worst.tolist(), strict=True))
+
+
+def worst_output_line(errors: "pd.DataFrame", worst_output: str, tolerance: float) -> Iterator[str]:
+    """Nothing for a single output, or for a metric, which has no error for each."""
+    if len(worst := errors.max()) > 1:
+        over = int((worst > tolerance).sum())
+        yield f"Worst output: {worst_output!r}. {_over(over, len(worst), 'outputs')}"
+
+
+def sample_line(errors: "pd.DataFrame", tolerance: float) -> Iterator[str]:
+    if len(values := sorted(errors_by("sample", errors).values())) > 1:
+        least, median, most = (error_text(values[index]) for index in (0, len(values) // 2, -1))
+        over = sum(value > tolerance for value in values)
+        yield f"By sample: least {least}, median {median}, most {most}. {_over(over, len(values), 'samples')}"
+
+
+def step_line(errors: "pd.DataFrame", tolerance: float) -> Iterator[str]:
+    if len(values := errors_by("step", errors)) > 1:
+        steps = list(values)
+        shown = dict.fromkeys(steps[index] for index in np.linspace(0, len(steps) - 1, _MOST_STEPS, dtype=int))
+        first = next((step for step in steps if values[step] > tolerance), None)
+        ending = "" if first is None else f" Step {first} is the first over the tolerance."
+        yield f"By step: {', '.join(f'{error_text(values[step])} at {step}' for step in shown)}.{ending}"
+
+
+def noise_floor_line(noise_floor: float) -> Iterator[str]:
+    if not math.isnan(noise_floor):
+        yield f"Noise floor: the reference differs from itself by {error_text(noise_floor)} with the optimizer off."
+
+
+def _over(over: int, total: int, nouns: str) -> str:
+    if over == 0:
+        return f"All {total:,} {nouns} are within the tolerance."
+    return f"{over:,} of {total:,} {nouns} {'is' if over == 1 else 'are'} over the tolerance."
