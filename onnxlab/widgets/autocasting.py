@@ -15,6 +15,7 @@ from onnxlab.search.result import Fix
 from onnxlab.transforms.resizes import RESIZE_OPS
 from onnxlab.widgets.conditions import Conditions
 from onnxlab.widgets.controls import WIDE, button, picture, row
+from onnxlab.widgets.evidence import evidence, noise_floor
 from onnxlab.widgets.history import History, Version
 from onnxlab.widgets.jobs import Jobs
 from onnxlab.widgets.steps import Step
@@ -27,9 +28,9 @@ class Screen(Protocol):
 class Autocasts:
     """Runs the search as a job, and shows its result."""
 
-    def __init__(self, history: History, screen: Screen, jobs: Jobs, conditions: Conditions, tolerance: float) -> None:
+    def __init__(self, history: History, screen: Screen, jobs: Jobs, conditions: Conditions) -> None:
         self._history, self._screen, self._jobs = history, screen, jobs
-        self._conditions, self._tolerance = conditions, tolerance
+        self._conditions = conditions
 
     def start(self, dtype: str) -> None:
         history, hurried = self._history, threading.Event()
@@ -49,10 +50,10 @@ class Autocasts:
                 self._conditions.inputs(start.model),
                 dtype=dtype,
                 device=self._conditions.device,
-                tolerance=self._tolerance,
                 keep=start.model.select(op=RESIZE_OPS) if widened and not is_twin else None,
                 reference=history.reference if is_twin else None,
                 progress=report,
+                **self._conditions.criteria.keywords,
             )
 
             def step(fix: Fix) -> Step:
@@ -69,7 +70,12 @@ class Autocasts:
             self._jobs.start("Measuring", lambda progress: self._take(fix.at(point), start, step, progress))
 
         version = Version(fix.model, step(fix).fitted(start.model), start)
-        notes = page(map(finding, self._history.losses(version)), map(aside, self._conditions.notes))
+        notes = page(
+            evidence(fix),
+            noise_floor(fix),
+            map(finding, self._history.losses(version)),
+            map(aside, self._conditions.notes),
+        )
         others = _points(fix, choose)
         self._screen._commit(version, progress)
         self._jobs.panel.show("Autocast", fix._repr_html_(), notes, *others)

@@ -18,6 +18,7 @@ from onnxlab.reports.findings import Culprit
 from onnxlab.runtime.progress import Progress
 from onnxlab.widgets.conditions import Conditions
 from onnxlab.widgets.controls import button, picture, row
+from onnxlab.widgets.criteria import Criteria, criteria_form
 from onnxlab.widgets.history import History, Version, narrow_type
 from onnxlab.widgets.jobs import Jobs
 from onnxlab.widgets.report_view import INTEGER_KINDS, Commands, ReportView, scope_bars
@@ -34,14 +35,28 @@ class Screen(Protocol):
 class Checks:
     """Runs a comparison as a job, shows its report, and applies its fixes."""
 
-    def __init__(self, history: History, screen: Screen, jobs: Jobs, conditions: Conditions, tolerance: float) -> None:
-        self._history, self._screen, self._conditions, self._tolerance = history, screen, conditions, tolerance
+    def __init__(self, history: History, screen: Screen, jobs: Jobs, conditions: Conditions) -> None:
+        self._history, self._screen, self._conditions = history, screen, conditions
         self._panel, self._start = jobs.panel, jobs.start
         self._view: ReportView | None = None
 
     def follow(self, selected: Collection[str]) -> None:
         if self._view is not None:
             self._view.follow(selected)
+
+    def options(self) -> None:
+        self._panel.show("Options", *self._form())
+
+    def _form(self) -> list[w.Widget | str]:
+        def use(read: Callable[[], Criteria], progress: Progress) -> None:
+            if (criteria := read()) != self._conditions.criteria:
+                self._conditions.criteria = criteria
+                self._history.forget_reports()
+                self._screen._redraw()
+            self._panel.show("Options", page(line("Compare and Autocast now use these.")), *self._form())
+
+        model, now = self._history.current.model, self._conditions.criteria
+        return criteria_form(model, now, lambda read: self._start("Checking", partial(use, read), self._form))
 
     def compare(self) -> None:
         def work(progress: Progress) -> None:
@@ -55,8 +70,8 @@ class Checks:
                 version.model,
                 self._conditions.inputs(version.model),
                 device=self._conditions.device,
-                tolerance=self._tolerance,
                 progress=progress,
+                **self._conditions.criteria.keywords,
             )
             version.remarks = self._conditions.notes
             self.refresh()

@@ -1,4 +1,4 @@
-"""Where the explorer runs a model, and on what."""
+"""Where the explorer runs a model, on what, and what it counts as error."""
 
 import contextlib
 import os
@@ -12,11 +12,14 @@ from onnxlab.runtime.devices import DeviceSpec, find_device
 from onnxlab.runtime.generate import GENERATED_NOTE, generate
 from onnxlab.runtime.inputs import Sample, prepare
 from onnxlab.runtime.sample_files import files_of
+from onnxlab.runtime.session import Values
+from onnxlab.widgets.criteria import Criteria
 
 
 class Conditions:
-    def __init__(self, model: Model, inputs: Inputs | None, device: DeviceSpec) -> None:
+    def __init__(self, model: Model, inputs: Inputs | None, device: DeviceSpec, criteria: Criteria) -> None:
         self.use_device(device)
+        self.criteria = criteria.checked(model)
         self._passed = list(inputs) if isinstance(inputs, Iterator) else inputs  # Every button reads them again.
         self.file: Path | None = None
         self.sizes: dict[str, int] = {}
@@ -30,7 +33,7 @@ class Conditions:
     def use_inputs(self, model: Model, file: Path | None, sizes: Mapping[str, int]) -> None:
         """With neither, those passed to `explore` serve again. A file that does not fit changes nothing."""
         if file is not None:
-            prepare(model._ir, files_of(file)[0])
+            self._prepared(model, files_of(file)[0])
         self.file, self.sizes = file, {} if file else dict(sizes)
         self._chosen_for = model if file else self._opened
 
@@ -40,7 +43,12 @@ class Conditions:
         return self._given(model)
 
     def sample(self, model: Model) -> Sample | None:
-        return _first(self.inputs(model))
+        sample = _first(self.inputs(model))
+        return sample if sample is None or self.criteria.steps is None else self._prepared(model, sample)
+
+    def _prepared(self, model: Model, sample: Sample) -> Values:
+        """With steps, a sample may lack its state."""
+        return prepare(model._ir, sample, () if self.criteria.steps is None else self.criteria.state_inputs(model))
 
     @property
     def notes(self) -> list[str]:
@@ -60,9 +68,9 @@ class Conditions:
         if (sample := _first(given)) is None:
             return None
         try:
-            prepare(model._ir, sample)
+            self._prepared(model, sample)
         except InputError:
-            prepare(self._chosen_for._ir, sample)  # This raises if it is the inputs that have changed.
+            self._prepared(self._chosen_for, sample)  # This raises if it is the inputs that have changed.
             return None
         return given
 

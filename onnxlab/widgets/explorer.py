@@ -1,7 +1,7 @@
 """The explorer: a graph, a toolbar and a side panel around one history."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ import ipywidgets as w
 import traitlets
 from IPython.display import display
 
+from onnxlab.accuracy.evaluation import Aggregate
 from onnxlab.accuracy.samples import Inputs
 from onnxlab.difference.result import Diff
 from onnxlab.draw.markup import page
@@ -30,6 +31,7 @@ from onnxlab.widgets.background import Background, in_kernel
 from onnxlab.widgets.checking import Checks
 from onnxlab.widgets.conditions import Conditions
 from onnxlab.widgets.controls import text
+from onnxlab.widgets.criteria import Criteria
 from onnxlab.widgets.depiction import Depiction
 from onnxlab.widgets.export import export
 from onnxlab.widgets.history import History, Version
@@ -51,8 +53,8 @@ class Explorer(w.VBox):  # type: ignore[misc]  # ipywidgets has no types.
     selection = traitlets.Any()
     """The selected nodes, as a `Selection`. Assign a selection, a node, a name, or an iterable of them."""
 
-    def __init__(self, model: Model, inputs: Inputs | None, device: DeviceSpec, tolerance: float) -> None:
-        self._history, self._conditions = History(model), Conditions(model, inputs, device)
+    def __init__(self, model: Model, inputs: Inputs | None, device: DeviceSpec, criteria: Criteria) -> None:
+        self._history, self._conditions = History(model), Conditions(model, inputs, device, criteria)
         self._is_picking, self._is_drawn = False, not in_kernel()
         self._picked: frozenset[str] = frozenset()
         """The selection, with those nodes of a diff that the model does not have."""
@@ -60,11 +62,11 @@ class Explorer(w.VBox):  # type: ignore[misc]  # ipywidgets has no types.
         self._values: dict[str, Overlay] = {}
         self._jobs = Jobs(self._update_controls)
         self._actions = Actions(self._history, self, self._jobs, self._conditions)
-        self._checks = Checks(self._history, self, self._jobs, self._conditions, tolerance)
+        self._checks = Checks(self._history, self, self._jobs, self._conditions)
         self._runs = Runs(self._history, self, self._jobs, self._conditions)
-        autocasts = Autocasts(self._history, self, self._jobs, self._conditions, tolerance)
+        autocasts = Autocasts(self._history, self, self._jobs, self._conditions)
         self._toolbar = Toolbar(self._actions, self._checks, autocasts, self._runs)
-        self._status = StatusBar(self._actions, self._runs)
+        self._status = StatusBar(self._actions, self._checks, self._runs)
         self._depiction = depiction = Depiction(self._history.current)
         self._view = View(depiction.network, depiction.overlays, depiction.first_colouring, depiction.type_of)
         self._navigator = Navigator(self._view, self)
@@ -178,7 +180,7 @@ class Explorer(w.VBox):  # type: ignore[misc]  # ipywidgets has no types.
 
     def _update_controls(self) -> None:
         busy = self._jobs.busy
-        self._status.update(self._conditions.device_name, busy=busy)
+        self._status.update(self._conditions.device_name, self._conditions.criteria.summary, busy=busy)
         self._toolbar.update(self._history, self.selection, busy=busy)
         tensor = self._tensor if self._tensor and self._tensor in self.model._catalog.values else None
         node = next(iter(self.selection)) if len(self.selection) == 1 and tensor is None else None
@@ -265,7 +267,15 @@ class Explorer(w.VBox):  # type: ignore[misc]  # ipywidgets has no types.
 
 
 def explore(
-    source: "Source | Diff", inputs: Inputs | None = None, *, device: DeviceSpec = "cpu", tolerance: float = 1e-2
+    source: "Source | Diff",
+    inputs: Inputs | None = None,
+    *,
+    device: DeviceSpec = "cpu",
+    tolerance: float = 1e-2,
+    outputs: str | Iterable[str] | None = None,
+    aggregate: Aggregate = "max",
+    steps: int | None = None,
+    state: Mapping[str, str] | None = None,
 ) -> Explorer:
     """See, cast, compare and fix a model by mouse. Make the result a cell's last line to show it.
 
@@ -275,10 +285,22 @@ def explore(
         inputs: As in `compare`. Run and Profile take the first sample. Seeded ones are generated without it.
         device: Where the model runs. The reference runs on the CPU.
         tolerance: The largest error that Compare and Autocast accept.
+        outputs: For both, names or globs of the outputs that count. All by default.
+        aggregate: How the errors of the samples combine: `max`, `mean`, or a quantile such as 0.95.
+        steps: Run so many steps, in which each model reads back its own cache or state.
+        state: For `steps`, the output that has each state input's next value, where names and shapes do not tell.
     """
+    names = (
+        None
+        if outputs is None
+        else tuple(outputs)
+        if isinstance(outputs, Iterable) and not isinstance(outputs, str)
+        else (outputs,)
+    )
+    criteria = Criteria(tolerance, names, aggregate, steps, state)
     if not isinstance(source, Diff):
-        return Explorer(load(source), inputs, device, tolerance)
-    explorer = Explorer(source._after, inputs, device, tolerance)
+        return Explorer(load(source), inputs, device, criteria)
+    explorer = Explorer(source._after, inputs, device, criteria)
     explorer._history.choose_reference(source._before)
     explorer._actions.show_diff(source)
     return explorer

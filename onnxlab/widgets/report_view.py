@@ -10,15 +10,17 @@ from onnxlab.accuracy.report import Report
 from onnxlab.accuracy.shares import divide
 from onnxlab.draw.markup import Html, aside, first, heading, line, page, tag
 from onnxlab.draw.numbers import count
-from onnxlab.draw.pages import verdict
+from onnxlab.draw.pages import finding, verdict
 from onnxlab.reports.findings import Culprit
 from onnxlab.reports.html import finding_group
 from onnxlab.widgets.controls import button, row, text
 from onnxlab.widgets.depth_view import depth_chart
+from onnxlab.widgets.evidence import evidence, noise_floor
 from onnxlab.widgets.links import node_link, share_bar
 
 INTEGER_KINDS = ("quantization", "clipping")
 _OUTPUT_NOTES = ("output_shape", "output_non_finite", "run_fails")
+_TOKEN_NOTES = ("divergence", "token_differs", "same_tokens")
 _MOST_RISKS, _MOST_BARS = 5, 16
 
 
@@ -41,10 +43,13 @@ class ReportView:
             "Selected node's values", "Draw its result in both models", lambda: commands.values(*self._selected)
         )
         symptoms = [line(str(note)) for note in report.note_data if note.kind in _OUTPUT_NOTES]
-        notes = [aside(str(note)) for note in report.note_data if note.kind not in _OUTPUT_NOTES]
+        tokens = [line(str(note)) for note in report.note_data if note.kind in _TOKEN_NOTES]
+        elsewhere = (*_OUTPUT_NOTES, *_TOKEN_NOTES, "noise_floor", "branches_never_ran")
+        notes = [aside(str(note)) for note in report.note_data if note.kind not in elsewhere]
+        sensitivity = finding(str(report._sensitivity)) if report._sensitivity else ""
         risks = [line(node_link(group.nodes[0], group.message)) for group in report.risk_groups[:_MOST_RISKS]]
         self.parts: list[w.Widget | str] = [
-            page(verdict(report.error, report.tolerance), symptoms),
+            page(sensitivity, verdict(report.error, report.tolerance), symptoms, evidence(report), tokens),
             self._chart,
             row(
                 self._values,
@@ -53,7 +58,8 @@ class ReportView:
             ).add_class("onnxlab-edits"),
             *self._cards(),
             scope_bars(report) if report._shares else page(),
-            page([heading("Risks"), *risks] if risks else [], notes),
+            page([heading("Risks"), *risks] if risks else [], notes, noise_floor(report)),
+            page(heading("Coverage"), map(aside, report.coverage.sentences)),
         ]
         self.follow(selected)
 
