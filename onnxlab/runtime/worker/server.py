@@ -12,7 +12,6 @@ from typing import Any
 
 from onnxlab.runtime.backend import Backend, error_text
 from onnxlab.runtime.worker.channel import receive, send
-from onnxlab.runtime.worker.heap import reuse_freed_memory
 from onnxlab.runtime.worker.shared import SharedMemory
 
 NO_MEMORY = 12
@@ -25,7 +24,6 @@ _RUNNING: dict[int, Any] = {}
 
 def main() -> None:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It would leave a file.
-    note_free = reuse_freed_memory()
     import onnxruntime  # noqa: F401 Now, while the parent is still preparing its first model.
 
     _make_expendable()
@@ -35,7 +33,6 @@ def main() -> None:
             threading.Thread(target=_serve, args=[_adopt(argument)], daemon=True).start()
         elif order == b"free":
             _HELD.pop(int(argument), None)
-            note_free()
         elif (options := _RUNNING.get(int(argument))) is not None:
             options.terminate = True
     os._exit(0)
