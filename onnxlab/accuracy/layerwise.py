@@ -21,14 +21,14 @@ from onnxlab.accuracy.tensor_error import Agreement, agreement, relative_error
 from onnxlab.errors import RunError
 from onnxlab.formats import HALF_TYPES, Fit
 from onnxlab.formats.arrays import Array, chunks, count_true
-from onnxlab.graph.walk import constant_of, is_op, name_of, read_values
+from onnxlab.graph.walk import constant_of, name_of, read_values
 from onnxlab.matching.pairs import TensorPair
 from onnxlab.matching.quantized_tensors import format_of
 from onnxlab.runtime.partition import Stepper
 from onnxlab.runtime.session import Values, size_of
 from onnxlab.runtime.threads import threads
 from onnxlab.runtime.worker.shared import sharing
-from onnxlab.transforms.dequantize.forms import is_quantize
+from onnxlab.transforms.dequantize.forms import is_droppable, is_quantize
 
 _PIECE_BYTES = 2**25
 _PIECE_WEIGHTS = 2**26
@@ -192,7 +192,7 @@ def _clipping(models: ModelPair, pair: TensorPair, expected: Values) -> Clipping
     }
     # A quantizer gives the input of a Relu the range of its output, since the rest is cut off anyway.
     readers = [reader for value in pair.origin[-1].outputs for reader in value.consumers()]
-    formats = [] if readers and all(is_op(node, "Relu", "Clip") for node in readers) else [(pair.tensor, pair.format)]
+    formats = [] if readers and all(map(is_droppable, readers)) else [(pair.tensor, pair.format)]
     for node in filter(is_quantize, pair.nodes):
         if (source := node.inputs[0]) is not None and source.name in names:
             formats.append((names[name_of(source)], format_of(node.outputs[0])))

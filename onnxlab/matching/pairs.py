@@ -7,7 +7,7 @@ from typing import Any
 import onnx_ir as ir
 
 from onnxlab.formats import HALF_TYPES, QuantizedFormat
-from onnxlab.graph.walk import is_op, name_of, read_values
+from onnxlab.graph.walk import name_of, read_values
 from onnxlab.infer.type_text import element
 from onnxlab.matching.quantized_tensors import format_of, has_plain_integers, quantized_form
 from onnxlab.matching.tensors import Tensors, computed, match_tensors
@@ -150,7 +150,7 @@ def _after_dropped_activation(value: ir.Value, counterparts: Container[str]) -> 
     """A quantizer drops a Relu if the range starts at 0, and may name the result after the Relu's input."""
     readers = () if value.is_graph_output() else value.consumers()
     is_dropped = (
-        len(readers) == 1 and is_op(readers[0], "Relu", "Clip") and name_of(readers[0].outputs[0]) not in counterparts
+        len(readers) == 1 and forms.is_droppable(readers[0]) and name_of(readers[0].outputs[0]) not in counterparts
     )
     return name_of(readers[0].outputs[0] if is_dropped else value)
 

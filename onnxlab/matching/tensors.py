@@ -13,6 +13,7 @@ from onnxlab.matching.quantized_tensors import has_plain_integers
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.signatures import signature
 from onnxlab.transforms.dequantize import forms
+from onnxlab.transforms.dequantize.naming import quantized_tensor
 
 Tensors = Mapping[str, ir.Value]
 
@@ -30,12 +31,12 @@ def match_tensors(
 ) -> tuple[dict[str, str], set[str]]:
     """The candidate's name for tensors of the reference, and those of them that only the structure paired."""
     named = {name: _before_widening(theirs[name], ours, found) for name in ours if name in theirs}
-    # In the operator form no float is left, and ONNX Runtime's quantizer names the integers after it.
-    integers = {name: f"{name}_quantized" for name in ours if name not in named and f"{name}_quantized" not in ours}
+    # In the operator form no float is left.
+    integers = {name: quantized_tensor(name) for name in ours if name not in named}
     named |= {
         name: counterpart
         for name, counterpart in integers.items()
-        if counterpart in theirs and has_plain_integers(theirs[counterpart])
+        if counterpart in theirs and counterpart not in ours and has_plain_integers(theirs[counterpart])
     }
     if 2 * len(named) > len(ours) and not any(
         _are_unrelated(ours[n], theirs[t], ours, theirs) for n, t in named.items()

@@ -41,6 +41,11 @@ def is_dynamic(node: ir.Node | None) -> bool:
     return node is not None and is_op(node, "DynamicQuantizeLinear")
 
 
+def is_droppable(node: ir.Node) -> bool:
+    """An activation that a quantizer drops, since the range of the integers cuts off the same values."""
+    return is_op(node, "Relu", "Clip")
+
+
 def is_operator_form(node: ir.Node) -> bool:
     op = node.op_type
     named = op in (*INTEGER, *_OTHERS) or op.startswith(("QLinear", "DynamicQuantize"))

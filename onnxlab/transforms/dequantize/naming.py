@@ -7,7 +7,14 @@ import onnx_ir as ir
 
 from onnxlab.graph.elements import Catalog, Node, Nodes
 from onnxlab.graph.walk import all_nodes, is_op, name_of
-from onnxlab.transforms.dequantize.forms import INTEGER, is_dequantize, is_dynamic, is_quantize, moved_quantization
+from onnxlab.transforms.dequantize.forms import (
+    INTEGER,
+    is_dequantize,
+    is_droppable,
+    is_dynamic,
+    is_quantize,
+    moved_quantization,
+)
 
 # What ONNX Runtime's quantizer appends to the names of tensors.
 _SUFFIX = re.compile("(_output_quantized|_quantized|_QuantizeLinear_Input)$")
@@ -20,6 +27,11 @@ def plain_name(node: ir.Node) -> str:
 
 def plain_tensor(value: ir.Value) -> str:
     return _SUFFIX.sub("", name_of(value))
+
+
+def quantized_tensor(name: str) -> str:
+    """What the quantizer calls the integers that take the place of a float tensor."""
+    return f"{name}_quantized"
 
 
 def layers_of(node: ir.Node) -> list[ir.Node]:
@@ -57,7 +69,7 @@ class Counterparts:
 
     def _before_activation(self, found: ir.Node, node: ir.Node) -> ir.Node | None:
         """A layer that took in an activation took its output's name too."""
-        source = found.inputs[0] if is_op(found, "Relu", "Clip") and found.op_type != node.op_type else None
+        source = found.inputs[0] if is_droppable(found) and found.op_type != node.op_type else None
         return found if source is None else source.producer()
 
     def of(self, node: ir.Node) -> ir.Node | None:
@@ -73,7 +85,7 @@ class Counterparts:
         for name, original in self._originals.items():
             names.setdefault(name_of(original), []).append(name)
             for reader in original.outputs[0].consumers():
-                if is_op(reader, "Relu", "Clip") and reader.name not in self._present:
+                if is_droppable(reader) and reader.name not in self._present:
                     names.setdefault(name_of(reader), []).append(name)
         return names
 

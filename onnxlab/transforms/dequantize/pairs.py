@@ -10,7 +10,7 @@ from onnxlab.graph.names import Namer
 from onnxlab.graph.rewrite import Builder, can_be_output, replace_output, swap_names
 from onnxlab.graph.walk import constant_of, is_op, name_of
 from onnxlab.transforms.changes import Change
-from onnxlab.transforms.dequantize.forms import holds_weight, is_dequantize, is_quantize, quantization_at
+from onnxlab.transforms.dequantize.forms import holds_weight, is_dequantize, is_droppable, is_quantize, quantization_at
 from onnxlab.transforms.dequantize.naming import Counterparts
 from onnxlab.transforms.dequantize.weights import Rounded, Weights
 
@@ -91,11 +91,11 @@ class Pairs:
     def _activated(self, value: ir.Value, scale: Array | None, zero: Array | None) -> ir.Value:
         """A quantizer drops a Relu or a Clip whose work the end of the integers' range does. It must come back."""
         layer = value.producer()
-        if layer is None or is_op(layer, "Relu", "Clip"):
+        if layer is None or is_droppable(layer):
             return value
         if (original := self._counterparts.of(layer)) is not None:
             readers = original.outputs[0].consumers() if not original.outputs[0].is_graph_output() else ()
-            if len(readers) != 1 or not is_op(readers[0], "Relu", "Clip") or not self._counterparts.lacks(readers[0]):
+            if len(readers) != 1 or not is_droppable(readers[0]) or not self._counterparts.lacks(readers[0]):
                 return value
             return self._add_activation(layer, value, *_bounds(readers[0]), like=readers[0])
         if scale is None or scale.size != 1 or not is_op(layer, *_TAKE_ACTIVATIONS, *_NORMS):
