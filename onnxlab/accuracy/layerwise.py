@@ -30,7 +30,7 @@ from onnxlab.runtime.threads import threads
 from onnxlab.runtime.worker.shared import sharing
 from onnxlab.transforms.dequantize.forms import is_droppable, is_quantize
 
-_PIECE_BYTES = 2**25
+_PIECE_BYTES = 24 * 2**20
 _PIECE_WEIGHTS = 2**26
 _AHEAD_BYTES = 2**29
 _MOST_TENSORS = 128
