@@ -86,6 +86,14 @@ class Evaluation:
     def error(self) -> float:
         return combined(self.errors.values(), self.aggregate)
 
+    def has_run(self, first: int) -> bool:
+        """Whether so many of the first samples have run, and something was compared."""
+        return (
+            len(self.rows) + len(self.skipped) >= first
+            and bool(self.rows)
+            and {*self.errors, *self.skipped} >= {*range(first)}
+        )
+
     def table(self, *, by_step: bool) -> "pd.DataFrame":
         import pandas as pd
 

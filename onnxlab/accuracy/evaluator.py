@@ -149,8 +149,12 @@ class OutputEvaluator:
         program: Program,
         step: Callable[[float], None] = lambda _: None,
         groups: Sequence[Sequence[int]] | None = None,
+        give_up: float = math.inf,
     ) -> Evaluation:
-        """With the optimizer on, as in production. A stream does not run on from one group of samples to the next."""
+        """With the optimizer on, as in production. A stream does not run on from one group of samples to the next.
+
+        Once the caller's samples have run, it ends as soon as the error is over `give_up`.
+        """
         self.check_interface(model)
         episodes = [each for group in groups or [range(self.samples.n_given)] for each in self.stepping.episodes(group)]
         total = sum(self.stepping.steps if self.stepping.tokens else len(episode) for episode in episodes)
@@ -163,6 +167,8 @@ class OutputEvaluator:
                     raise run.found
                 self._add(result, run)
                 step(done / total)
+                if give_up < math.inf and result.has_run(self.samples.n_given) and result.error > give_up:
+                    break
         return result
 
     def require_numbers(self, result: Evaluation) -> None:

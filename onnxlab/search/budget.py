@@ -47,6 +47,10 @@ class Budget:
         """For a further round, which gets half as much."""
         self._seconds, self._trials = _SECONDS / 2, 0
 
+    def extend(self) -> None:
+        """For a few trials more."""
+        self._seconds, self._trials = min(self._seconds, 0.85 * _SECONDS), min(self._trials, _TRIALS[0] - 8)
+
     @property
     def spent(self) -> float:
         """The search stops splitting at 1."""

@@ -1,5 +1,6 @@
 """The nodes that touch a tensor which comes near overflow, where an overflow would do harm."""
 
+import math
 from collections.abc import Callable, Mapping
 
 import networkx as nx
@@ -19,6 +20,7 @@ from onnxlab.runtime.half_kernels import hidden_peaks
 from onnxlab.search.pieces import Edit, Pieces
 
 _MOST_TRIALS = 12
+_MOST_HEADROOM = 128
 
 
 def nodes_near_overflow(
@@ -27,8 +29,10 @@ def nodes_near_overflow(
     """Each with the reason. A mask that reaches -inf harms nothing, so each overflow is first tried in float32."""
     end = float_format(dtype).max
     seen = (value for graph in all_graphs(pieces.model) for value in defined_values(graph) if value.name in peaks)
-    values = [value for value in seen if peaks[name_of(value)].size * headroom > end]
+    steep = _after_exponentials(pieces.model, peaks, headroom, end)
+    values = [value for value in seen if peaks[name_of(value)].size * steep.get(value, headroom) > end]
     holders = {body: name_of(node) for node in all_nodes(pieces.model) for _, body in bodies(node)}
+    margins = {name_of(value): steep.get(value, headroom) for value in values}
     dtypes = {name_of(value): element(pieces.types.get(value)) or ir.DataType.FLOAT for value in values}
 
     def force_overflow(model: ir.Model, names: frozenset[str]) -> None:
@@ -38,7 +42,7 @@ def nodes_near_overflow(
             for index, value in enumerate(node.inputs):
                 if value is not None and value.name in names:
                     build, carrier = Builder(node, fresh), dtypes[value.name]
-                    factor = build.constant(float_format(carrier).max / end * headroom, carrier.numpy().type)
+                    factor = build.constant(float_format(carrier).max / end * margins[value.name], carrier.numpy().type)
                     node.replace_input_with(index, build.op("Div", build.op("Mul", value, factor), factor))
 
     def is_harmless(names: set[str], sample: int) -> bool:
@@ -59,7 +63,7 @@ def nodes_near_overflow(
             if all(is_harmless(names, sample) for sample in samples):
                 continue
         for value in cluster:
-            figures = {"tensor": value.name, "peak": peaks[name_of(value)].size, "headroom": headroom}
+            figures = {"tensor": value.name, "peak": peaks[name_of(value)].size, "headroom": margins[name_of(value)]}
             figures |= {"format": dtype_name(dtype), "limit": end}
             for reader in (name_of(reader) for reader in value.consumers() if not is_op(reader, "Shape", "Size")):
                 reasons.setdefault(reader, Finding("input_too_large", reader, **figures))
@@ -68,6 +72,21 @@ def nodes_near_overflow(
             if value.graph in holders and (value.is_graph_input() or value.is_graph_output()):
                 reasons.setdefault(holders[value.graph], Finding("carries_too_large", holders[value.graph], **figures))
     return reasons
+
+
+def _after_exponentials(
+    model: ir.Model, peaks: Mapping[str, Peak], headroom: float, end: float
+) -> dict[ir.Value, float]:
+    """More headroom for an Exp, whose result is squared when its input doubles, and for the large tensors after it."""
+    found: dict[ir.Value, float] = {}
+    for node in all_nodes(model):
+        factor = max((found.get(value, 0) for value in node.inputs if value is not None), default=0)
+        for value in (value for value in node.outputs if value.name in peaks):
+            if is_op(node, "Exp") and (peak := peaks[name_of(value)].size) > 1:
+                factor = math.exp(min((headroom - 1) * math.log(peak), math.log(_MOST_HEADROOM)))
+            if factor > headroom and peaks[name_of(value)].size * factor > end:
+                found[value] = round(factor, 1)
+    return found
 
 
 def _clusters(values: list[ir.Value]) -> list[list[ir.Value]]:

@@ -180,7 +180,7 @@ def report(search: Search, validation: Validation) -> Fix:
         Finding("shares", weights=weights, arithmetic=arithmetic, format=scheme.precision),
     ]
     notes += [Finding("casts_added", number=casts)] if casts else []
-    notes += [Finding("weights_stored", *sorted(stored), format=scheme.precision)] if stored else []
+    notes += [Finding("weights_stored", *sorted(stored), number=len(stored), format=scheme.precision)] if stored else []
     notes += [*input_notes(search, validation), *evaluation.notes(), *search_notes(search, validation)]
     covered = coverage(evaluator, evaluation, scheme.calibration if search.is_prepared else None)
     notes += filter(None, [covered.note])

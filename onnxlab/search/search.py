@@ -151,7 +151,10 @@ class Search:
         return Choice(kept)
 
     def _validate(self, choice: Choice, check: Callable[[], None]) -> Validation:
-        validation = validate(self.scheme, self.evaluator, self.held_out, self.device, choice, check)
+        # Where a trial can afford only one sample, a clear failure on the caller's tells all that it needs.
+        is_large = self.is_prepared and not self.stopped and affordable_samples(self.scheme.workload.work) == 1
+        clear = self._near_miss if is_large else math.inf
+        validation = validate(self.scheme, self.evaluator, self.held_out, self.device, choice, check, clear)
         self.trials.learn(validation)
         self.validated[choice], self.points[choice] = validation.bound, validation.error
         if self._best is None or validation.bound < self._best.bound or self._best.choice == choice:
@@ -169,7 +172,7 @@ class Search:
             self._use([first, *unheld[: affordable_samples(self.scheme.workload.work)]], errors)
             worst = max(errors[sample] for sample in trials.samples)
             # The trials see the worst samples, and the verdict is a mean of all, or has a margin for others.
-            if evaluator.floor < worst < math.inf and (failed.bound < worst or self._is_near(failed)):
+            if evaluator.floor < worst < math.inf and (failed.bound < worst or failed.bound <= self._near_miss):
                 trials.margin *= (worst - evaluator.floor) / (failed.bound - evaluator.floor)
         elif (chosen := self._with_less_margin(failed)) is not None:
             return chosen
@@ -204,20 +207,25 @@ class Search:
         """After a near miss the order of the groups may still be right, and to go less far down it is quick."""
         assert self.frontier is not None
         trials, floor, room = self.trials, self.evaluator.floor, self.evaluator.tolerance - self.evaluator.floor
-        if not self._is_near(failed) or not (spent := trials.cost(trials.error(failed.choice))):
+        if failed.bound > self._near_miss or not (spent := trials.cost(trials.error(failed.choice))):
             return None
         factor = 0.9 * math.sqrt(min(spent, 1)) * room / (failed.bound - floor)
         self._scale_margin(factor)
+        self._budget.extend()
         self._refine()
-        before = self._value(failed.choice)
-        if (chosen := self._choose()) not in self.validated and self._value(chosen) >= _WORTH * before:
+        # To measure all groups again costs most on a large model.
+        worth = _WORTH if affordable_samples(self.scheme.workload.work) > 1 else _WORTH**2
+        if (chosen := self._choose()) not in self.validated and self._value(chosen) >= worth * self._value(
+            failed.choice
+        ):
             return chosen
         self._scale_margin(1 / factor)
         return None
 
-    def _is_near(self, failed: Validation) -> bool:
-        floor = self.evaluator.floor
-        return failed.bound - floor <= _NEW_FAULT * (self.evaluator.tolerance - floor)
+    @property
+    def _near_miss(self) -> float:
+        """The largest error that is one."""
+        return self.evaluator.floor + _NEW_FAULT * (self.evaluator.tolerance - self.evaluator.floor)
 
     def _scale_margin(self, factor: float) -> None:
         assert self.frontier is not None

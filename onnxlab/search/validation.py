@@ -33,11 +33,16 @@ class Validation:
 
 
 def measure(
-    model: Model, evaluator: OutputEvaluator, device: Device, groups: Sequence[Sequence[int]], check: Callable[[], None]
+    model: Model,
+    evaluator: OutputEvaluator,
+    device: Device,
+    groups: Sequence[Sequence[int]],
+    check: Callable[[], None],
+    give_up: float = math.inf,
 ) -> tuple[Program, Evaluation]:
     """`check` is called after each run."""
     program = Program(model._ir, device, comparable=True)
-    return program, evaluator.evaluate(model._ir, program, lambda _: check(), groups)
+    return program, evaluator.evaluate(model._ir, program, lambda _: check(), groups, give_up)
 
 
 def validate(
@@ -47,9 +52,11 @@ def validate(
     device: Device,
     choice: Choice,
     check: Callable[[], None] = lambda: None,
+    give_up: float = math.inf,
 ) -> Validation:
+    """No derived sample runs after an error over `give_up`."""
     model = scheme.build(choice)
-    program, evaluation = measure(model, evaluator, device, held_out.all_groups, check)
+    program, evaluation = measure(model, evaluator, device, held_out.all_groups, check, give_up)
     evaluator.require_numbers(evaluation)
     errors = evaluation.errors
     given = [error for sample, error in errors.items() if sample < evaluator.samples.n_given]

@@ -24,7 +24,7 @@ SEARCH_NOTES: Sentences = {
     "held_out": "On the {number:,} of {total:,} samples held out of the search, the error is {error:error}.",
     "derived": _derived,
     "nothing_held_out": "No other inputs could be derived from the sample, so the fix was validated on that alone.",
-    "weights_stored": "Of the nodes that compute in float32, {n_nodes:,} have their weights in {format}.",
+    "weights_stored": "Of the nodes that compute in float32, {number:,} have their weights in {format}.",
     "sample_joined": "Sample {index} was held out, had an error of {error:error}, and so joined the search.",
     "tolerance_missed": "No trial met the tolerance. This is the nearest.",
     "out_of_time": "The time ran out. A longer search may keep fewer nodes.",
