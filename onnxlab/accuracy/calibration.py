@@ -1,6 +1,5 @@
 """What runs of the reference show: how large each tensor gets, and which nodes never run."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
@@ -11,9 +10,10 @@ import onnx_ir as ir
 
 from onnxlab.accuracy.evaluator import OutputEvaluator
 from onnxlab.errors import RunError
-from onnxlab.formats.arrays import Array, is_float
+from onnxlab.formats.arrays import Array
 from onnxlab.graph.walk import all_nodes, bodies, is_op, name_of, nested_graphs
 from onnxlab.infer.type_text import is_tensor
+from onnxlab.runtime.extents import Extent
 from onnxlab.runtime.failures import OutOfMemoryError
 from onnxlab.runtime.observer import Observer
 from onnxlab.runtime.probes import Slot, has_bodies, with_probes
@@ -62,7 +62,7 @@ def calibrate(
         name_of(node) for node in model.graph if any(program.producer.get(name_of(v)) in used for v in node.outputs)
     }
     wanted = [*tensors, *(name for name, slots in records.items() if slots[0].name in holders)]
-    tally, observer, is_first = _Tally(records), Observer(program, wanted, check, whole=False), True
+    tally, observer, is_first = _Tally(records), Observer(program, wanted, records, check, whole=False), True
     for (position, feeds), following in pairwise(chain(samples, [(-1, None)])):
         assert feeds is not None
         tally.add(position, [feeds])
@@ -71,7 +71,7 @@ def calibrate(
         except RunError as error:
             if isinstance(error, OutOfMemoryError) or not is_first:
                 raise
-            observer = Observer(program, wanted, check, whole=True)
+            observer = Observer(program, wanted, records, check, whole=True)
             tally.add(position, observer.run(feeds, is_last=following[1] is None))
         is_first = False
     return Calibration(tally.peaks, tally.shapes, _never_ran(model, tally.ran))
@@ -104,10 +104,10 @@ class _Tally:
         for name, array in (item for values in pieces for item in values.items()):
             if name in self._records:
                 self._read(sample, self._records[name], array)
-            elif isinstance(array, np.ndarray):
-                self.shapes.setdefault(name, array.shape)
-                if is_float(array) and array.size:
-                    low, high = finite_range(array)
+            elif isinstance(array, np.ndarray | Extent):
+                shape, low, high = array if isinstance(array, Extent) else Extent.of(array)
+                self.shapes.setdefault(name, shape)
+                if low or high:
                     self._reach(name, Peak(max(high, -low), sample, -low > high))
 
     def _read(self, sample: int, slots: list[Slot], record: Array) -> None:
@@ -121,16 +121,6 @@ class _Tally:
     def _reach(self, name: str, peak: Peak) -> None:
         if name not in self.peaks or peak.size > self.peaks[name].size:
             self.peaks[name] = peak
-
-
-def finite_range(array: Array) -> tuple[float, float]:
-    """The least and the largest finite value, or two zeros."""
-    with np.errstate(invalid="ignore"):
-        low, high = float(array.min()), float(array.max())
-    if math.isfinite(high - low):
-        return low, high
-    finite = array[np.isfinite(array)]
-    return (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
 
 
 def _never_ran(model: ir.Model, ran: Mapping[Branch, bool]) -> dict[Branch, tuple[str, ...]]:

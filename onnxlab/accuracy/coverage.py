@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from onnxlab.accuracy.calibration import Branch, Calibration, finite_range
+from onnxlab.accuracy.calibration import Branch, Calibration
 from onnxlab.accuracy.evaluation import Evaluation
 from onnxlab.accuracy.evaluator import OutputEvaluator
 from onnxlab.formats.arrays import is_float
@@ -14,6 +14,7 @@ from onnxlab.graph.elements import plain_shape
 from onnxlab.graph.walk import fed_inputs, name_of
 from onnxlab.reports.findings import Finding
 from onnxlab.reports.html import coverage_page
+from onnxlab.runtime.extents import Extent
 
 _Number = TypeVar("_Number", int, float)
 
@@ -88,7 +89,7 @@ def coverage(evaluator: OutputEvaluator, evaluation: Evaluation, calibration: Ca
                 if array.dtype.kind in "iub" and array.size:
                     _widen(values, name, int(array.min()), int(array.max()))
                 elif is_float(array) and array.dtype.kind != "c" and np.isfinite(array).any():
-                    _widen(values, name, *finite_range(array))
+                    _widen(values, name, *Extent.of(array)[1:])
     never_ran = {} if calibration is None else calibration.never_ran
     return Coverage(
         given=0 if samples.generated else own,

@@ -2,13 +2,14 @@
 
 import os
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from onnxlab.runtime import providers
 from onnxlab.runtime.config import Config, Target
+from onnxlab.runtime.extents import Extent
 
 _SAVED = "session.optimized_model_external_initializers"
 
@@ -70,6 +71,11 @@ class Backend:
 
     def run(self, options: Any, feeds: Mapping[str, Any]) -> list[Any]:
         return list(self.session.run(None, {**feeds, **self._constant_feeds}, options))
+
+    def run_for_extents(self, options: Any, feeds: Mapping[str, Any], positions: Container[int]) -> list[Any]:
+        """The tensors at `positions` come as their extents."""
+        results = enumerate(self.run(options, feeds))
+        return [Extent.of(each) if i in positions and isinstance(each, np.ndarray) else each for i, each in results]
 
     def run_and_keep(
         self, options: Any, feeds: Mapping[str, Any], ticket: int, least: int

@@ -22,8 +22,20 @@ _CONFIG = replace(PARTIAL, threads=4 if (os.cpu_count() or 1) > 4 else 0)
 class Observer:
     """Runs a program in fixed pieces, each of which is loaded once."""
 
-    def __init__(self, program: Program, wanted: Collection[str], check: Callable[[], None], *, whole: bool) -> None:
-        """`whole` is for a model with an operator that the runtime expands by the shapes of its inputs."""
+    def __init__(
+        self,
+        program: Program,
+        wanted: Collection[str],
+        exact: Collection[str],
+        check: Callable[[], None],
+        *,
+        whole: bool,
+    ) -> None:
+        """Of `wanted`, those that are not `exact` may come as an `Extent`.
+
+        `whole` is for a model with an operator that the runtime expands by the shapes of its inputs.
+        """
+        self._exact = exact
         self._program, self._wanted, self._check, self._whole = program, set(wanted), check, whole
         steps = [index for index in program.steps(wanted) if program.nodes[index].op_type != "Constant"]
         self._last_read = {name: index for index in steps for name in program.reads[index]}
@@ -49,7 +61,9 @@ class Observer:
             session = self._sessions.pop(piece[0], None) or self._load(piece, live)
             if not is_last:
                 self._sessions[piece[0]] = session
-            values = session.run(live)
+            values = session.run_for_extents(
+                live, {*self._exact, *(n for n, last in self._last_read.items() if last > piece[-1])}
+            )
             yield {name: value for name, value in values.items() if name in self._wanted}
             live = {name: v for name, v in (live | values).items() if self._last_read.get(name, -1) > piece[-1]}
             del values

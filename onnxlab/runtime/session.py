@@ -1,7 +1,7 @@
 """One ONNX Runtime session, with NumPy arrays of every dtype going in and out."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from threading import Lock
@@ -70,6 +70,12 @@ class Session:
         """The inputs are picked from `values`. A session in this process takes ONNX Runtime's `options`."""
         results = zip(self._outputs, self._call("run", self._feeds(values), **local), strict=True)
         return {name: convert(value, self._widened.get(name)) for name, value in results}
+
+    def run_for_extents(self, values: Mapping[str, Any], whole: Container[str]) -> Values:
+        """The tensors that are not wanted `whole` come as an `Extent`."""
+        positions = {index for index, name in enumerate(self._outputs) if name not in whole}
+        results = zip(self._outputs, self._call("run_for_extents", self._feeds(values), positions), strict=True)
+        return {name: convert(value, self._widened.get(name)) if name in whole else value for name, value in results}
 
     def hold(self, values: Mapping[str, Any]) -> bool:
         """Keep the inputs for `time`. Tells whether they, and the outputs, stay on the device."""

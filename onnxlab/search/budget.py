@@ -6,6 +6,7 @@ from onnxlab.runtime.stopping import Stopper
 _SECONDS = 45
 _TRIALS = (30, 600)
 _PER_FLOP = 1.2e-11
+_PER_RUN = 2e-3
 _PER_NODE = 1e-5
 _SAMPLES, _SAMPLES_SECONDS = 4, 0.5
 _HELD_OUT_SECONDS = 3
@@ -19,11 +20,10 @@ def affordable_samples(flops: float) -> int:
     return max(1, min(_SAMPLES, int(_SAMPLES_SECONDS / (_PER_FLOP * flops or _SAMPLES_SECONDS / _SAMPLES))))
 
 
-def affordable_held_out(nodes: int, flops: float) -> int:
-    """How many samples a validation runs that the search never used."""
-    return max(
-        FEWEST_HELD_OUT, min(ENOUGH_HELD_OUT, int(_HELD_OUT_SECONDS / (_PER_NODE * nodes + _PER_FLOP * flops or 1)))
-    )
+def affordable_held_out(nodes: int, flops: float, steps: int) -> int:
+    """How many samples, or streams, a validation runs that the search never used."""
+    seconds = steps * (_PER_RUN + _PER_NODE * nodes + _PER_FLOP * flops)
+    return max(FEWEST_HELD_OUT, min(ENOUGH_HELD_OUT, int(_HELD_OUT_SECONDS / seconds)))
 
 
 class Budget:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
-from itertools import combinations
+from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
@@ -52,12 +52,10 @@ class Deriver:
             elif (
                 array.dtype.kind in "iu" and (array.size <= _SETTING or "len" in name.lower()) and shape == array.shape
             ):
-                result[name] = _with_lengths(array, lengths)
-            elif array.size <= _SETTING and is_large:
-                result[name] = _stretched(array, shape)
+                result[name] = array if name.endswith("input_ids") else _with_lengths(array, lengths)
             elif array.dtype.kind in "iu" and array.ndim and (POSITION.search(name) or _is_count(array)):
                 result[name] = _positions(array, shape, lengths)
-            elif _is_mask(name, array):
+            elif (array.size <= _SETTING and is_large) or _is_mask(name, array):
                 result[name] = _stretched(array, shape)
             elif _is_signal(array):
                 result[name] = _signal(array, shape, variant, rng)
@@ -80,7 +78,9 @@ class Deriver:
                 stretch = min(stretch, max(1, int(min(most, max(stretch, 4)) ** (1 / len(axes[name])))))
         new: dict[int, int] = {}
         for length in old:
-            if self._state and (parts := next((pair for pair in combinations(new, 2) if sum(pair) == length), None)):
+            if self._state and (
+                parts := next((pair for pair in combinations_with_replacement(new, 2) if sum(pair) == length), None)
+            ):
                 new[length] = new[parts[0]] + new[parts[1]]
             else:
                 new[length] = length if length <= 1 else max(1, int(length * stretch))

@@ -65,7 +65,7 @@ class Search:
         """What to validate if the search must stop now."""
         self.validated: dict[Choice, float] = {}
         """With the bound of each."""
-        self.trials = Trials(scheme, evaluator, device, budget)
+        self.trials = Trials(scheme, evaluator, held_out, device, budget)
 
     @cached_property
     def noise_floor(self) -> NoiseFloor:
@@ -126,8 +126,8 @@ class Search:
         kept = self._choice(frozenset(self._free())).kept
         self._guess = Choice(kept, names_of(self._storable(kept)))
         budget.show(0.09, f"Trying {count(len(kept), 'node')} in float32")
-        runs = evaluator.stepping.steps
-        self.held_out.fill(affordable_held_out(runs * len(self.scheme.model.nodes), runs * self.scheme.workload.work))
+        nodes, flops = len(self.scheme.model.nodes), self.scheme.workload.work
+        self.held_out.fill(affordable_held_out(nodes, flops, evaluator.stepping.steps))
 
     def _set_units(self, *, fused: bool) -> None:
         self._budget.check()

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from onnxlab.accuracy.evaluator import OutputEvaluator
 from onnxlab.runtime.devices import Device
 from onnxlab.search.budget import Budget
+from onnxlab.search.held_out import HeldOut
 from onnxlab.search.schemes.base import Choice, Scheme
 from onnxlab.search.validation import Validation, measure
 
@@ -15,8 +16,11 @@ _MARGIN = 0.8  # The search may spend this much of the tolerance. The rest is fo
 class Trials:
     """Runs trials, and remembers their errors."""
 
-    def __init__(self, scheme: Scheme, evaluator: OutputEvaluator, device: Device, budget: Budget) -> None:
+    def __init__(
+        self, scheme: Scheme, evaluator: OutputEvaluator, held_out: HeldOut, device: Device, budget: Budget
+    ) -> None:
         self._scheme, self._evaluator, self._device, self._budget = scheme, evaluator, device, budget
+        self._held_out = held_out
         self.samples: list[int] = []
         self.is_exact = False
         """Whether a trial builds the whole model and runs it on the device, for all steps."""
@@ -57,11 +61,11 @@ class Trials:
         estimates = {sample: None if self.is_exact else scheme.estimate(choice, sample) for sample in samples}
         if None not in estimates.values():
             return {sample: error for sample, error in estimates.items() if error is not None}
-        stepping, n_given = self._evaluator.stepping, self._evaluator.samples.n_given
-        # A chunk's error depends on all that came before it in its stream.
-        groups = [range(n_given), range(n_given, len(self._evaluator.samples))] if stepping.is_stream else [samples]
-        nodes, runs = len(scheme.model.nodes), sum(map(len, groups)) * (stepping.steps if stepping.tokens else 1)
+        stepping, groups = self._evaluator.stepping, [samples]
+        if stepping.is_stream:  # A chunk's error depends on all that came before it.
+            episodes = (episode for group in self._held_out.all_groups for episode in stepping.episodes(group))
+            groups = [episode for episode in episodes if not set(episode).isdisjoint(samples)]
+        nodes, runs = len(scheme.model.nodes), stepping.steps * (len(groups) if stepping.is_stream else len(samples))
         budget.loaded(nodes, scheme.workload.weights)
         budget.ran(nodes * runs, scheme.workload.work * runs)
-        errors = measure(scheme.build(choice), self._evaluator, self._device, groups, budget.check)[1].errors
-        return dict.fromkeys(samples, max(errors.values())) if stepping.is_stream else errors
+        return measure(scheme.build(choice), self._evaluator, self._device, groups, budget.check)[1].errors

@@ -76,7 +76,7 @@ def count_loads():
 
 
 @pytest.mark.integration
-def test_each_worker_of_a_dask_cluster_loads_each_model_once():
+def test_each_worker_of_a_dask_cluster_loads_each_model_once_and_gives_the_same_fix():
     with Client(n_workers=2, threads_per_worker=2, host="127.0.0.1", dashboard_address="127.0.0.1:0") as client:
         client.run(count_loads)
         watched = Watched(client.get_executor())
@@ -84,7 +84,12 @@ def test_each_worker_of_a_dask_cluster_loads_each_model_once():
         with pytest.raises(ol.InputError, match=r"client\.get_executor"):
             ol.compare(MODEL, HALF, samples(), executor=client)
         assert set(filter(None, client.run(lambda: tuple(executors.loaded)).values())) == {("0.onnx", "1.onnx")}
-    assert max(watched.sizes) < WEIGHT_BYTES / 10
+        assert max(watched.sizes) < WEIGHT_BYTES / 10
+        tasks = len(watched.sizes)
+        here, there = (ol.autocast(MODEL, samples(), executor=each) for each in (None, watched))
+    assert len(watched.sizes) >= tasks + len(there.errors)
+    assert (there.ok, there.kept) == (True, here.kept)
+    assert there.errors.equals(here.errors)
 
 
 def test_a_candidate_that_fails_on_a_worker_is_a_finding(process):

@@ -1,6 +1,6 @@
 """Decide which groups take the new type."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import onnx_ir as ir
@@ -59,7 +59,7 @@ def make_plan(model: ir.Model, types: ValueTypes, dtype: ir.DataType, targets: T
             group.obstacle = group.obstacle or _EXACT
     _hold_comparisons(model, groups, dtype)
     _hold_partners(groups)
-    _hold_branches(groups, targets)
+    _hold_borders(groups, targets)
     converted = {g for g in groups if g.node in targets.chosen and g.dtype != dtype and not g.obstacle}
     _hold_sequences(groups, converted, types)
     stored = set(_stored_uses(groups, targets, dtype)) - {use for group in exact for use in group.reads}
@@ -100,13 +100,30 @@ def _hold_partners(groups: list[Group]) -> None:
             group.obstacle = group.obstacle or results[group.node].obstacle
 
 
-def _hold_branches(groups: list[Group], targets: Targets) -> None:
-    """An If hands out as it is what a kept node in a branch gives, or that node would be rounded after all."""
-    held: set[ir.Value] = set()
-    for group in reversed([group for group in groups if group.is_tie and is_op(group.node, "If")]):  # Inner ones first.
-        if any(use.value.producer() in targets.kept or use.value in held for use in group.reads):
-            group.obstacle = group.obstacle or Obstacle("kept_branch", "a node that is kept gives its result")
-            held.update(group.writes)
+def _hold_borders(groups: list[Group], targets: Targets) -> None:
+    """What a kept node reads or gives crosses the border of a subgraph or a function without being rounded."""
+    ties = [group for group in groups if group.is_tie]
+    writers = {value: tie for tie in ties for value in tie.writes}
+    readers: dict[ir.Value, list[Group]] = {}
+    for tie in ties:
+        for use in tie.reads:
+            readers.setdefault(use.value, []).append(tie)
+
+    def spread(start: Iterable[Group], following: Callable[[Group], Iterable[Group]]) -> None:
+        seen = set(pending := list(start))
+        for tie in pending:
+            tie.obstacle = tie.obstacle or Obstacle("kept_border", "it passes a value of a node that is kept")
+            pending += (new := [other for other in following(tie) if other not in seen])
+            seen.update(new)
+
+    spread(
+        (tie for tie in ties if any(use.value.producer() in targets.kept for use in tie.reads)),
+        lambda tie: (other for value in tie.writes for other in readers.get(value, ())),
+    )
+    spread(
+        (tie for tie in ties if any(not targets.kept.isdisjoint(value.consumers()) for value in tie.writes)),
+        lambda tie: (writers[use.value] for use in tie.reads if use.value in writers),
+    )
 
 
 def _hold_sequences(groups: list[Group], converted: set[Group], types: ValueTypes) -> None:
