@@ -1,7 +1,7 @@
 """The `errors` of a report or a fix, which may have thousands of rows, in a few sentences."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -40,9 +40,14 @@ def step_line(errors: "pd.DataFrame", tolerance: float) -> Iterator[str]:
     if len(values := errors_by("step", errors)) > 1:
         steps = list(values)
         shown = dict.fromkeys(steps[index] for index in np.linspace(0, len(steps) - 1, _MOST_STEPS, dtype=int))
-        first = next((step for step in steps if values[step] > tolerance), None)
-        ending = "" if first is None else f" Step {first} is the first over the tolerance."
+        ending = first_step_over(values, tolerance)
         yield f"By step: {', '.join(f'{error_text(values[step])} at {step}' for step in shown)}.{ending}"
+
+
+def first_step_over(errors: Mapping[int, float], tolerance: float) -> str:
+    """A sentence to append, if there is such a step."""
+    first = next((step for step, error in errors.items() if error > tolerance), None)
+    return "" if first is None else f" Step {first} is the first over the tolerance."
 
 
 def noise_floor_line(noise_floor: float) -> Iterator[str]:
@@ -52,5 +57,5 @@ def noise_floor_line(noise_floor: float) -> Iterator[str]:
 
 def _over(over: int, total: int, nouns: str) -> str:
     if over == 0:
-        return f"All {total:,} {nouns} are within the tolerance."
+        return f"None of the {total:,} {nouns} is over the tolerance."
     return f"{over:,} of {total:,} {nouns} {'is' if over == 1 else 'are'} over the tolerance."

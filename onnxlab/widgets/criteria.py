@@ -88,7 +88,7 @@ def criteria_form(model: Model, now: Criteria, use: Callable[[Callable[[], Crite
     outputs, aggregate = field(", ".join(now.outputs or ()), "all"), field(now.aggregate, "max")
     parts = [
         *entry("tolerance", tolerance, "The largest error that is OK."),
-        *entry("outputs", outputs, f"Names or globs, with commas between. The model has {first(names, 3)}."),
+        *entry("outputs", outputs, f"Names or globs, with commas between. Choose from: {first(names, 3)}."),
         *entry("aggregate", aggregate, "How the samples' errors combine: max, mean, or a quantile such as 0.95."),
     ]
     if state:

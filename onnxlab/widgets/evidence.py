@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 
 from onnxlab.accuracy.report import Report
-from onnxlab.draw.errors import errors_by, noise_floor_line, sample_line, step_line, worst_output_line
+from onnxlab.draw.errors import errors_by, first_step_over, noise_floor_line, sample_line, worst_output_line
 from onnxlab.draw.markup import Html, aside, join, line, tag
 from onnxlab.draw.numbers import error_text
 from onnxlab.search.result import Fix
@@ -13,14 +13,17 @@ from onnxlab.widgets.error_scale import ErrorScale
 _MOST_DOTS = 64
 
 
-def evidence(result: Report | Fix) -> Html:
+def evidence(result: Report | Fix, *more: Html, is_open: bool = True) -> Html:
+    """Closed, it takes one line, and leaves the room to the findings."""
     errors, tolerance = result.errors, result.tolerance
-    return join(
-        map(line, worst_output_line(errors, result.worst_output, tolerance)),
-        map(line, sample_line(errors, tolerance)),
-        map(line, step_line(errors, tolerance)),
-        _step_chart(errors_by("step", errors), tolerance),
-    )
+    output = [*worst_output_line(errors, result.worst_output, tolerance)]
+    samples, steps = [*sample_line(errors, tolerance)], errors_by("step", errors)
+    levels = [name for name, has in (("output", output), ("sample", samples), ("step", len(steps) > 1)) if has]
+    if not levels:
+        return join(more)
+    title = tag("summary", f"The error by {', by '.join(levels)}")
+    parts = map(line, [*output, *samples]), _step_chart(steps, tolerance), more
+    return tag("details", title, *parts, **({"open": ""} if is_open else {}))
 
 
 def noise_floor(result: Report | Fix) -> Html:
@@ -43,4 +46,4 @@ def _step_chart(errors: Mapping[int, float], tolerance: float) -> Html:
         for step, error in list(errors.items())[::stride]
     )
     chart = scale.chart([(step / last, error) for step, error in errors.items()], dots)
-    return join(chart, aside(f"The worst error of steps 0 to {last:,}. Dashed: the tolerance."))
+    return join(chart, aside(f"Steps 0 to {last:,}. Dashed: the tolerance.{first_step_over(errors, tolerance)}"))

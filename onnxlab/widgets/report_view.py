@@ -49,7 +49,12 @@ class ReportView:
         sensitivity = finding(str(report._sensitivity)) if report._sensitivity else ""
         risks = [line(node_link(group.nodes[0], group.message)) for group in report.risk_groups[:_MOST_RISKS]]
         self.parts: list[w.Widget | str] = [
-            page(sensitivity, verdict(report.error, report.tolerance), symptoms, evidence(report), tokens),
+            page(
+                sensitivity,
+                verdict(report.error, report.tolerance),
+                symptoms,
+                evidence(report, *tokens, is_open=not report.culprits),
+            ),
             self._chart,
             row(
                 self._values,

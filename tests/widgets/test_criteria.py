@@ -27,7 +27,7 @@ def test_steps_show_the_drift_that_one_run_hides():
     assert lab._history.current.report.error == pytest.approx(32 / 2080)
     assert "Step 28 is the first" in shown(lab)
     press(lab, "Autocast")
-    assert "By step" in shown(lab)
+    assert "Steps 0 to 39" in shown(lab)
     assert ol.compare(accumulator(), lab.model, {"x": [[1.0]], "state": [[2040.0]]}, steps=40).ok
     assert_code_rebuilds(lab, accumulator())
 
