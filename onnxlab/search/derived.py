@@ -29,6 +29,8 @@ class Variant(NamedTuple):
     stretch: float = 1
     """The factor for the lengths along open dimensions."""
     gain: float = 1
+    zoom: int = 1
+    """How often each value of a signal is repeated. A detail of an image may have nothing in it to detect."""
     is_fresh: bool = False
     """Whether floats are drawn anew, around zero. A generated sample has only positive ones."""
 
@@ -137,10 +139,10 @@ def _positions(array: Array, shape: tuple[int, ...], lengths: Mapping[int, int])
 
 def _signal(array: Array, shape: tuple[int, ...], variant: Variant, rng: np.random.Generator) -> Array:
     """Mirrored at its ends, and cut out at another place. An axis of a few channels keeps its order."""
-    dtype, is_long = array.dtype, max(shape, default=0) > _SETTING
+    dtype = array.dtype
     for axis, (old, new) in enumerate(zip(array.shape, shape, strict=True)):
-        if old != new or (old > _SETTING and is_long):
-            places = (np.arange(new) + rng.integers(2 * old)) % (2 * old)
+        if old != new or old > _SETTING:
+            places = (np.arange(new) // variant.zoom + rng.integers(2 * old)) % (2 * old)
             array = array.take(np.minimum(places, 2 * old - 1 - places), axis)
     values = rng.normal(size=shape) if variant.is_fresh and is_float(array) else array
     with np.errstate(over="ignore", invalid="ignore"):

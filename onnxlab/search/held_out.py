@@ -21,8 +21,10 @@ _EVERY = 4
 _LONGEST = 4
 _STRETCHES = (_LONGEST, 1, 1, 2, 0.5, 1, 1, 1, 2, 1, 1)
 _LOUDNESS = (0, 0, 1, -2, 0.5, -1, -4, 0.25)  # As powers of the loudest gain.
+_ZOOMS = (1, 1, 1, 8, 1, 1, 2, 1, 32)
 _QUIETER = 2**0.5
 _TRIES = 3
+_VANISHES = 1e-4
 _MOST_MARGIN = 2
 
 
@@ -97,7 +99,7 @@ class HeldOut:
         stretch = 1 if self._evaluator.stepping.is_stream else _STRETCHES[number % len(_STRETCHES)]
         # A model may take twice the length and not four times.
         for factor in (stretch, *(less for less in (2, 1) if less < stretch)):
-            variant = Variant(number, factor, gain, samples.generated and number % 2 == 1)
+            variant = Variant(number, factor, gain, _ZOOMS[number % len(_ZOOMS)], samples.generated and number % 2 == 1)
             if factor != 1 and not self._deriver.lengths(samples[episode[0]], factor):
                 variant = variant._replace(stretch=1)
             if (expected := self._reference_on(episode[0], variant)) is not None:
@@ -120,7 +122,7 @@ class HeldOut:
             after = evaluator.probe(feeds)
         except RunError:
             return None
-        is_sound = all(_is_finite(after[name]) or not _is_finite(before[name]) for name in evaluator.outputs)
+        is_sound = all(_is_sound(after[name], before[name]) for name in evaluator.outputs)
         return after if is_sound and any(has_numbers(after[name]) for name in evaluator.outputs) else None
 
 
@@ -128,5 +130,10 @@ def _is_same(a: object, b: object) -> bool:
     return a is b or (isinstance(a, np.ndarray) and isinstance(b, np.ndarray) and np.array_equal(a, b))
 
 
-def _is_finite(value: object) -> bool:
-    return not (isinstance(value, np.ndarray) and is_float(value)) or bool(np.isfinite(value).all())
+def _is_sound(output: object, usual: object) -> bool:
+    """Finite if the usual one is. And it has not all but vanished, which leaves only float32's own noise to compare."""
+    if not (isinstance(output, np.ndarray) and isinstance(usual, np.ndarray) and is_float(usual) and output.size):
+        return True
+    if not np.isfinite(usual).all():
+        return True
+    return bool(np.isfinite(output).all() and np.abs(output).max() >= _VANISHES * np.abs(usual).max(initial=0))
