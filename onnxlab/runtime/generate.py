@@ -20,6 +20,7 @@ GENERATED_NOTE = "The inputs were generated. Real data has other magnitudes: pas
 
 _SIZES = (16, 64, 3, 224, 1)  # What an open dimension is tried with, until the model runs.
 _MOST_VALUES = 2**27
+_PASSING = ("Cast", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze")
 _Shapes = Mapping[ir.Value, tuple[int, ...]]
 
 
@@ -107,12 +108,19 @@ def _known_values(model: ir.Model, shapes: _Shapes) -> Values:
     return known
 
 
+def _readers(value: ir.Value) -> Iterator[tuple[ir.Node, int]]:
+    """The uses of `value`, seen through the nodes that only pass its numbers on."""
+    for node, index in value.uses():
+        if index == 0 and any(is_op(node, op) for op in _PASSING):
+            yield from _readers(node.outputs[0])
+        else:
+            yield node, index
+
+
 def _settings(value: ir.Value) -> Iterator[int]:
     """The constants that `value` is compared with, but for 0, 1 and -1, which mostly mark a special case."""
-    for node, index in value.uses():
-        if is_op(node, "Cast") or is_op(node, "Identity"):
-            yield from _settings(node.outputs[0])
-        elif is_op(node, "Equal") and len(node.inputs) == 2 and (other := node.inputs[1 - index]) is not None:
+    for node, index in _readers(value):
+        if is_op(node, "Equal") and len(node.inputs) == 2 and (other := node.inputs[1 - index]) is not None:
             constant = constant_of(other)
             if constant is not None and constant.size == 1 and constant.dtype.is_integer() and constant.numpy() > 1:
                 yield int(constant.numpy().item())
@@ -175,7 +183,7 @@ def _fill(value: ir.Value, shape: tuple[int, ...], size: int, rng: np.random.Gen
 
 def _table_rows(value: ir.Value) -> int | None:
     """The size of the smallest table that `value` looks things up in, if it is a tensor of tokens."""
-    gathers = [node for node, index in value.uses() if is_op(node, "Gather") and index == 1]
+    gathers = [node for node, index in _readers(value) if is_op(node, "Gather") and index == 1]
     tables = [(node, constant_of(node.inputs[0])) for node in gathers if node.inputs[0] is not None]
     return min(
         (t.shape.numpy()[node.attributes.get_int("axis", 0)] for node, t in tables if t is not None), default=None

@@ -43,6 +43,12 @@ def test_a_stream_gets_the_rate_that_it_tests_for_and_a_state_of_its_batch_size(
     assert (feeds["sr"], feeds["state"].shape) == (16000, (2, 1, 4))
 
 
+def test_tokens_vary_also_if_they_are_reshaped_before_their_table():
+    model = parse("""g (int64[1,64] ids) => (float[64] y) <int64[1] flat = {-1}, float[3] t = {3, 4, 5}> {
+        r = Reshape (ids, flat) y = Gather (t, r) }""")
+    assert set(model.run()["y"]) == {3, 4, 5}
+
+
 def test_a_tested_value_on_which_the_model_fails_is_given_up():
     model = parse("""g (int64 k) => (bool special, float y) <int64 mark = {99}, float[2] t = {3, 4}> {
         special = Equal (k, mark) i = Abs (k) y = Gather (t, i) }""")
