@@ -21,10 +21,13 @@ from onnxlab.runtime.tokens import from_tokenizer
 Sample = Mapping[str, Any] | str | os.PathLike[str] | npt.ArrayLike
 """One set of inputs: a mapping, a tokenizer's output, the path of a file, or the array of a model's only input."""
 
+_MOST_DESCRIBED = 10
+
 
 def describe_inputs(model: ir.Model) -> str:
     parts = [f"{v.name!r} {dtype_name(v.dtype)}{shape_text(plain_shape(v.shape))}" for v in fed_inputs(model.graph)]
-    return f"The model takes {', '.join(parts) or 'no inputs'}."
+    rest = f" and {len(parts) - _MOST_DESCRIBED:,} more" if len(parts) > _MOST_DESCRIBED else ""
+    return f"The model takes {', '.join(parts[:_MOST_DESCRIBED]) or 'no inputs'}{rest}."
 
 
 def prepare(model: ir.Model, sample: Sample, state: Collection[str] = ()) -> Values:

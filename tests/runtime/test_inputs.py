@@ -78,6 +78,13 @@ def test_a_tokenizer_s_output_is_taken_without_what_the_model_lacks():
         assert ol.compare(TOKENS, TOKENS, inputs).ok
 
 
+def test_an_error_names_its_input_and_not_all_of_a_long_cache():
+    model = parse(f"g ({', '.join(f'float x{i}' for i in range(60))}) => (float y) {{ y = Neg (x0) }}")
+    with pytest.raises(ol.InputError, match="'x59' is missing") as raised:
+        model.run({f"x{i}": 1.0 for i in range(59)})
+    assert "'x30'" not in str(raised.value)
+
+
 def test_a_mask_that_hides_padding_is_not_dropped():
     model = parse("g (int64[B,S] input_ids) => (int64[B,S] y) { y = Neg (input_ids) }")
     assert model.run({"input_ids": [[5, 6]], "attention_mask": [[1, 1]]})["y"].tolist() == [[-5, -6]]
