@@ -1,6 +1,7 @@
 """The `errors` of a report or a fix, which may have thousands of rows, in a few sentences."""
 
 import math
+import statistics
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
@@ -31,7 +32,7 @@ def worst_output_line(errors: "pd.DataFrame", worst_output: str, tolerance: floa
 
 def sample_line(errors: "pd.DataFrame", tolerance: float) -> Iterator[str]:
     if len(values := sorted(errors_by("sample", errors).values())) > 1:
-        least, median, most = (error_text(values[index]) for index in (0, len(values) // 2, -1))
+        least, median, most = map(error_text, (values[0], statistics.median(values), values[-1]))
         over = sum(value > tolerance for value in values)
         yield f"By sample: least {least}, median {median}, most {most}. {_over(over, len(values), 'samples')}"
 

@@ -35,6 +35,7 @@ def test_outputs_and_aggregate_choose_what_counts(run):
     assert (status, data["coverage"]["outputs_ignored"]) == (0, ["y"])
     printed = run(f"{line} --tolerance 0.3")[1]
     assert all(part in printed for part in ("'y'", "2 of 3 samples", "Noise floor"))
+    assert "median 0.75" in run("compare a.onnx b.onnx --inputs in/0.npz in/1.npz")[1]
 
 
 def test_a_stream_s_state_can_be_named_and_its_first_bad_step_is_told(run):
