@@ -23,6 +23,7 @@ from onnxlab.model import Source, load
 from onnxlab.reports.findings import Finding
 from onnxlab.runtime.devices import DeviceSpec, find_device
 from onnxlab.runtime.failures import frees_sessions
+from onnxlab.runtime.generate import fixed_sizes
 from onnxlab.runtime.probes import has_bodies
 from onnxlab.runtime.program import Program
 from onnxlab.runtime.progress import Progress, reporting, stage
@@ -82,6 +83,7 @@ def compare(
             stepping=Stepping.of(reference._ir, steps, state),
             executor=executor,
             optimizer=reference_optimize,
+            sizes=fixed_sizes(reference._ir, model),
         )
         stack.enter_context(evaluator.loop_limit.applied())
         program = Program(model, target, comparable=True, optimizer=optimize)

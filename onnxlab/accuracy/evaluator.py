@@ -55,6 +55,7 @@ class OutputEvaluator:
         executor: Executor | None = None,
         optimizer: bool = True,
         deadline: float = math.inf,
+        sizes: Mapping[str, int] | None = None,
     ) -> None:
         _check_options(tolerance, metric, executor)
         check_aggregate(aggregate)
@@ -71,7 +72,7 @@ class OutputEvaluator:
         self.program = Program(self._labelled, device, comparable=True, optimizer=optimizer)
         self.loop_limit = LoopLimit(deadline)
         """Apply it to all runs of a candidate."""
-        self.samples = Samples(model, inputs, self.run, self.stepping.state)
+        self.samples = Samples(model, inputs, self.run, self.stepping.state, sizes)
         self._remembered: dict[int, Values] = {}
         self._held_bytes = 0
 

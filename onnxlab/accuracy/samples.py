@@ -17,6 +17,7 @@ from onnxlab.runtime.generate import generate
 from onnxlab.runtime.inputs import Sample, prepare
 from onnxlab.runtime.sample_files import files_of
 from onnxlab.runtime.session import Values
+from onnxlab.runtime.tokens import separate_texts
 
 Inputs = Sample | Iterable[Sample]
 """One sample, an iterable of mappings or paths, or a folder of samples."""
@@ -28,14 +29,20 @@ class Samples:
     """A sequence of prepared samples. Those of a generator are written to a temporary folder."""
 
     def __init__(
-        self, model: ir.Model, inputs: Inputs | None, run: Callable[[Values], object], state: Collection[str] = ()
+        self,
+        model: ir.Model,
+        inputs: Inputs | None,
+        run: Callable[[Values], object],
+        state: Collection[str] = (),
+        sizes: Mapping[str, int] | None = None,
     ) -> None:
-        """A sample may lack the inputs of `state`, which then start from zeros."""
+        """A sample may lack the inputs of `state`, which then start from zeros. `sizes` are for a generated one."""
         self._model, self.generated, self._state = model, inputs is None, state
         self._derived: list[Callable[[], Values]] = []
         self._items: Sequence[Any]
+        inputs = separate_texts(inputs)
         if inputs is None:
-            self._items = [generate(model, run)]
+            self._items = [generate(model, run, sizes)]
         elif isinstance(inputs, str | os.PathLike):
             self._items = files_of(inputs)
         elif isinstance(inputs, Mapping) or hasattr(inputs, "__array__") or not isinstance(inputs, Iterable):

@@ -48,6 +48,16 @@ def generate(model: ir.Model, run: Callable[[Values], object], sizes: Mapping[st
     raise InputError(f"No generated inputs suit this model, so pass your own. {describe_inputs(model)} {cause}")
 
 
+def fixed_sizes(model: ir.Model, other: ir.Model) -> dict[str, int]:
+    """Those of the `open_dimensions` of `model` to which the inputs of `other` give a length."""
+    theirs = {value.name: plain_shape(value.shape) or () for value in fed_inputs(other.graph)}
+    sizes, names = dict[str, int](), open_dimensions(model)
+    for value in fed_inputs(model.graph):
+        pairs = zip(dimensions(value), theirs.get(value.name, ()), strict=False)
+        sizes |= {str(dim): size for dim, size in pairs if dim in names and isinstance(size, int) and size >= 0}
+    return sizes
+
+
 def _attempts(model: ir.Model, sizes: Mapping[str, int]) -> Iterator[Values]:
     """First with what the graph tells of the roles of its inputs, which may mislead, and then without."""
     tried = []

@@ -28,6 +28,17 @@ def from_tokenizer(sample: Any, wanted: Mapping[str, ir.Value]) -> Any:
     return kept
 
 
+def separate_texts(inputs: Any) -> Any:
+    """Texts of different lengths make no batch, so each becomes a sample. Anything else comes back as it is."""
+    if isinstance(inputs, list | tuple) and inputs and all(map(_is_encoding, inputs)):
+        texts = [{name: [getattr(each, field)] for name, field in _FIELDS.items()} for each in inputs]
+    elif isinstance(inputs, UserDict) and isinstance(rows := inputs.get("input_ids"), list) and not _is_flat(rows):
+        texts = [{name: value[row : row + 1] for name, value in inputs.items()} for row in range(len(rows))]
+    else:
+        return inputs
+    return texts if len({len(text["input_ids"][0]) for text in texts}) > 1 else inputs
+
+
 def _is_encoding(sample: Any) -> bool:
     return all(hasattr(sample, field) for field in _FIELDS.values())
 

@@ -13,6 +13,7 @@ from onnxlab.runtime.generate import GENERATED_NOTE, generate
 from onnxlab.runtime.inputs import Sample, prepare
 from onnxlab.runtime.sample_files import files_of
 from onnxlab.runtime.session import Values
+from onnxlab.runtime.tokens import separate_texts
 from onnxlab.widgets.criteria import Criteria
 
 
@@ -20,7 +21,8 @@ class Conditions:
     def __init__(self, model: Model, inputs: Inputs | None, device: DeviceSpec, criteria: Criteria) -> None:
         self.use_device(device)
         self.criteria = criteria.checked(model)
-        self._passed = list(inputs) if isinstance(inputs, Iterator) else inputs  # Every button reads them again.
+        # Every button reads them again.
+        self._passed: Inputs | None = separate_texts(list(inputs) if isinstance(inputs, Iterator) else inputs)
         self.file: Path | None = None
         self.sizes: dict[str, int] = {}
         """Of open dimensions. With any, inputs are generated."""

@@ -53,3 +53,10 @@ def test_a_tested_value_on_which_the_model_fails_is_given_up():
     model = parse("""g (int64 k) => (bool special, float y) <int64 mark = {99}, float[2] t = {3, 4}> {
         special = Equal (k, mark) i = Abs (k) y = Gather (t, i) }""")
     assert model.run()["y"] == 4
+
+
+def test_generated_inputs_have_the_sizes_that_the_candidate_fixes():
+    model = parse("g (float[N,?] x) => (float[N,?] y) { y = Relu (x) }")
+    report = ol.compare(model, model.set_input_shapes({"x": [2, 7]}))
+    assert (report.ok, report.coverage.generated) == (True, 1)
+    assert report.coverage.dimensions == {"N": (2, 2), "x[1]": (7, 7)}

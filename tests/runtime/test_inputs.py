@@ -144,3 +144,11 @@ def test_generated_inputs_are_seeded_and_declared(block):
     first, second = block.model.run(), block.model.run()
     np.testing.assert_array_equal(first["hidden"], second["hidden"])
     assert "generated inputs" in repr(first)
+
+
+def test_texts_of_different_lengths_are_a_sample_each():
+    ids, masks = [[5, 6, 7], [8]], [[1, 1, 1], [1]]
+    encodings = [SimpleNamespace(ids=a, attention_mask=b, type_ids=b) for a, b in zip(ids, masks, strict=True)]
+    for inputs in (encodings, UserDict(input_ids=ids, attention_mask=masks)):
+        coverage = ol.compare(TOKENS, TOKENS, inputs).coverage
+        assert (coverage.given, coverage.dimensions) == (2, {"B": (1, 1), "S": (1, 3)})
