@@ -2,7 +2,7 @@
 
 python -m benchmarks.promise FOLDER [NAME[:GIVEN] ...]
 
-FOLDER has NAME.onnx and NAME.inputs/*.npz, as `benchmarks.real_models` writes them. Piper and Kokoro are downloaded.
+FOLDER has NAME.onnx and NAME.inputs/*.npz, as `benchmarks.published` writes them. Piper and Kokoro are downloaded.
 The search gets the first GIVEN samples: 1 by default, 0 for generated inputs, or `half`. The second half is unseen.
 """
 

@@ -79,17 +79,22 @@ def coverage(evaluator: OutputEvaluator, evaluation: Evaluation, calibration: Ca
     shapes = {name_of(value): plain_shape(value.shape) for value in fed_inputs(graph)}
     dimensions: dict[str, tuple[int, int]] = {}
     values: dict[str, tuple[float, float]] = {}
+
+    def see_shape(name: str, shape: tuple[int, ...]) -> None:
+        for axis, (size, symbol) in enumerate(zip(shape, shapes.get(name) or [None] * len(shape), strict=False)):
+            if not isinstance(symbol, int) or symbol < 0:
+                _widen(dimensions, symbol if isinstance(symbol, str) else f"{name}[{axis}]", size, size)
+
     for index in evaluation.errors:
         for name, fed in samples[index].items():
             for array in _arrays(fed):
-                declared = shapes.get(name) or [None] * array.ndim
-                for axis, (size, symbol) in enumerate(zip(array.shape, declared, strict=False)):
-                    if not isinstance(symbol, int) or symbol < 0:
-                        _widen(dimensions, symbol if isinstance(symbol, str) else f"{name}[{axis}]", size, size)
+                see_shape(name, array.shape)
                 if array.dtype.kind in "iub" and array.size:
                     _widen(values, name, int(array.min()), int(array.max()))
                 elif is_float(array) and array.dtype.kind != "c" and np.isfinite(array).any():
                     _widen(values, name, *Extent.of(array)[1:])
+    for name, shape in sorted(evaluation.later_shapes):
+        see_shape(name, shape)
     never_ran = {} if calibration is None else calibration.never_ran
     return Coverage(
         given=0 if samples.generated else own,

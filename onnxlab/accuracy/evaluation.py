@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -72,6 +72,8 @@ class Evaluation:
     void: set[str] = field(default_factory=set)
     """Those that were all NaN at least once."""
     tokens: list[Token] = field(default_factory=list)
+    later_shapes: set[tuple[str, tuple[int, ...]]] = field(default_factory=set)
+    """Each input with the shapes that it has after the first step."""
     worst: Worst | None = None
 
     @property
@@ -85,6 +87,12 @@ class Evaluation:
     @property
     def error(self) -> float:
         return combined(self.errors.values(), self.aggregate)
+
+    def first(self, number: int) -> "Evaluation":
+        """Of so many samples."""
+        rows = {key: row for key, row in self.rows.items() if key[0] < number}
+        tokens = [token for token in self.tokens if token.sample < number]
+        return replace(self, rows=rows, tokens=tokens, skipped={sample for sample in self.skipped if sample < number})
 
     def has_run(self, first: int) -> bool:
         """Whether so many of the first samples have run, and something was compared."""

@@ -213,6 +213,8 @@ class OutputEvaluator:
             row = list(errors.values()) if self._metric is None else [self.error(expected, found)]
             result.tokens += self._tokens(run, found) if self.stepping.tokens else ()
         result.rows[run.sample, run.step] = row
+        if run.step:
+            result.later_shapes.update((name, x.shape) for name, x in run.feeds.items() if isinstance(x, np.ndarray))
         worst = result.worst
         if worst is None or (max(row), -run.sample, -run.step) > (worst.error, -worst.sample, -worst.step):
             result.worst = Worst(max(row), run.sample, run.step, run.feeds, errors, self._symptom(expected, found))

@@ -22,7 +22,7 @@ from onnxlab.draw.numbers import error_text
 from onnxlab.draw.overlays import Overlay, error_overlay
 from onnxlab.errors import InputError, suggestion
 from onnxlab.formats.arrays import Array
-from onnxlab.graph.atomic import write_file
+from onnxlab.graph.atomic import user_path, write_file
 from onnxlab.graph.summary import summary
 from onnxlab.infer.type_text import FLOATS
 from onnxlab.model import Model
@@ -138,7 +138,7 @@ class Report:
         """Write one HTML file for a bug report. It holds names, shapes, errors and the findings, and no arrays."""
         from matplotlib.figure import Figure
 
-        file = Path(path).expanduser()
+        file = user_path(path)
         if file.suffix.lower() not in (".html", ".htm"):
             raise InputError(f"A report is a web page, and {file.name!r} does not end in .html.")
         facts = {"Reference": summary(self._whole.evaluator.model), "Candidate": summary(self._candidate._ir)}

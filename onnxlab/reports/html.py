@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_FINDINGS = 8
+_MOST_REASONS = 5
 _MOST_RISKS = 3
 _MOST_TENSORS = 30
 _TALLIES = {"n_inf": " inf", "n_nan": " NaN", "n_flushed": " Flushed"}
@@ -114,14 +115,17 @@ def fix_page(
     rows: Sequence[tuple[str, str]],
     excluded: Sequence[str],
     notes: Sequence[str],
+    coverage: Sequence[str],
 ) -> Html:
-    heading = f"{count(n_kept, 'node')} kept in float32" if n_kept else "No node kept in float32."
-    parts = [head, line(notes[0]), *map(aside, notes[1:])]
-    parts.append(table([heading, "Why"], rows[:_MOST_FINDINGS]) if rows else line(heading))
-    if more := rows[_MOST_FINDINGS:]:
-        parts.append(tag("details", tag("summary", count(len(more), "more reason")), table(["", ""], more)))
+    """The first of `notes` gives the shares."""
+    reasons = [tag("div", tag("code", nodes), aside(why), style="margin:4px 0") for nodes, why in rows]
+    kept = tag("b", f"{count(n_kept, 'node')} kept in float32." if n_kept else "No node kept in float32.")
+    parts = [head, line(notes[0], " ", kept), *reasons[:_MOST_REASONS]]
+    if more := reasons[_MOST_REASONS:]:
+        parts.append(tag("details", tag("summary", count(len(more), "more reason")), more))
     if excluded:
         parts.append(line("For ONNX Runtime's quantizer: ", tag("code", f"nodes_to_exclude={list(excluded)!r}")))
+    parts += [aside(" ".join(notes[1:])), tag("details", tag("summary", "What was tried"), map(aside, coverage))]
     return page(parts)
 
 

@@ -17,6 +17,7 @@ POSITION = re.compile("position|(?<![a-z])pos(?![a-z])|offset|(?<![a-z])(time)?s
 """Finds the name of an input that counts on."""
 
 _SETTING = 4  # An input of at most so many values, beside larger ones, is a setting: a speed, a rate or a size.
+_SIGNAL = 64  # A shorter axis is more likely one of features, and is not zoomed.
 _MOST_VALUES = 2**23
 _MOST_TOKENS = 1024
 _STRUCTURE = 0.2  # A token that is more frequent pads or separates the others.
@@ -142,7 +143,9 @@ def _signal(array: Array, shape: tuple[int, ...], variant: Variant, rng: np.rand
     dtype = array.dtype
     for axis, (old, new) in enumerate(zip(array.shape, shape, strict=True)):
         if old != new or old > _SETTING:
-            places = (np.arange(new) // variant.zoom + rng.integers(2 * old)) % (2 * old)
+            places = (
+                np.arange(new) // (min(variant.zoom, old // 6) if old >= _SIGNAL else 1) + rng.integers(2 * old)
+            ) % (2 * old)
             array = array.take(np.minimum(places, 2 * old - 1 - places), axis)
     values = rng.normal(size=shape) if variant.is_fresh and is_float(array) else array
     with np.errstate(over="ignore", invalid="ignore"):

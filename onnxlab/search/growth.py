@@ -95,9 +95,12 @@ class Growth:
 
     def _counts(self, node: ir.Node) -> list[ir.Value]:
         if is_op(node, "Loop"):
-            return [body.inputs[0] for _, body in bodies(node)]
+            is_fixed = bool(node.inputs) and node.inputs[0] is not None and constant_of(node.inputs[0]) is not None
+            return [*(body.inputs[0] for _, body in bodies(node)), *(() if is_fixed else _totals(node))]
         if not self._is_open:
             return []
+        if is_op(node, "Scan"):
+            return list(_totals(node))
         if is_op(node, "CumSum"):
             return list(node.outputs) if self._has_open_axis(node.inputs[0], self._numbers(node.inputs[1])) else []
         if is_op(node, "Range"):
@@ -146,6 +149,14 @@ class Growth:
         if (dims := self._shape(value)) is None or any(not -len(dims) <= axis < len(dims) for axis in axes or ()):
             return True
         return not all(isinstance(dims[axis], int) for axis in axes or range(len(dims)))
+
+
+def _totals(loop: ir.Node) -> Iterator[ir.Value]:
+    """What a Loop or a Scan carries and adds to in each turn."""
+    for reads, writes in control_ties(loop) or ():
+        steps = (use.value.producer() for use in reads if use.owner is not loop)
+        if any(step is not None and is_op(step, "Add", "Sub") and writes[0] in step.inputs for step in steps if writes):
+            yield writes[0]
 
 
 def _passes_on(node: ir.Node, position: int, divisors: Container[ir.Value]) -> bool:

@@ -84,9 +84,12 @@ class HeldOut:
         excess = [errors[sample] - floor for sample in self.samples if sample in errors]
         if not excess or not 0 < (worst := max(excess)) < np.inf:
             return max(errors.values())
-        spread = worst / max(statistics.median(excess), worst / _MOST_MARGIN)
+        high = combined(excess, 1 - 1 / (ENOUGH_HELD_OUT + 1))  # The worst, unless there are many.
+        spread = high / max(statistics.median(excess), high / _MOST_MARGIN) if high > 0 else 1
         doubt = max(0, 1 - sum(sample not in self.joined for sample in self.given) / ENOUGH_HELD_OUT)
-        return max(*errors.values(), floor + worst * spread**doubt)
+        seen = (error for sample, error in errors.items() if sample not in self.variants or sample in self.joined)
+        # No input at all may be over twice the figure.
+        return max(*seen, floor + max(high, worst / 2) * spread**doubt)
 
     @property
     def _is_begun(self) -> bool:

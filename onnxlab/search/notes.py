@@ -36,7 +36,7 @@ def input_notes(search: Search, validation: Validation) -> Iterator[Finding]:
 
 
 def search_notes(search: Search, validation: Validation) -> Iterator[Finding]:
-    if min(search.validated.values()) > search.evaluator.tolerance < validation.bound:
+    if not search.stopped and min(search.validated.values()) > search.evaluator.tolerance < validation.bound:
         yield Finding("tolerance_missed")
     if search.stopped is not None:
         yield Finding("out_of_time" if isinstance(search.stopped, OutOfTimeError) else "interrupted")

@@ -159,7 +159,7 @@ class Fix:
             verdict(self.error, self.tolerance, self.unseen_error),
         )
         notes = [str(note) for note in self.note_data if note not in (self._sensitivity, self.coverage.note)]
-        return fix_page(head, len(self.kept), self.reason_groups, self.nodes_to_exclude, [*notes, str(self.coverage)])
+        return fix_page(head, len(self.kept), self.reason_groups, self.nodes_to_exclude, notes, self.coverage.sentences)
 
 
 def report(search: Search, validation: Validation) -> Fix:
@@ -181,7 +181,11 @@ def report(search: Search, validation: Validation) -> Fix:
     ]
     notes += [Finding("casts_added", number=casts)] if casts else []
     notes += [Finding("weights_stored", *sorted(stored), number=len(stored), format=scheme.precision)] if stored else []
-    notes += [*input_notes(search, validation), *evaluation.notes(), *search_notes(search, validation)]
+    notes += [
+        *input_notes(search, validation),
+        *evaluation.first(evaluator.samples.n_given).notes(),
+        *search_notes(search, validation),
+    ]
     covered = coverage(evaluator, evaluation, scheme.calibration if search.is_prepared else None)
     notes += filter(None, [covered.note])
     limits = list(limit_notes(evaluator, worst.sample, validation.model._ir, validation.program))

@@ -32,6 +32,7 @@ _WORTH = 0.8
 _SMALL_GAIN = 0.003
 _NEIGHBOURS = 8
 _NEW_FAULT = 3  # Times the tolerance. A validation that fails by more shows a fault that no trial measured.
+_CAUTIOUS = 0.02  # Of the error budget, for one more try after a stop.
 _STORABLE = ("result_too_large", "input_too_large")
 _FOR_STORAGE = 0.75  # Of the error budget, where weights can use it. They gain more size for an error than nodes do.
 
@@ -83,6 +84,8 @@ class Search:
         if self._guess not in self.validated:
             self.held_out.fill(FEWEST_HELD_OUT if self.is_prepared else 0)
             self._validate(self._guess, lambda: None)
+        if self.stopped and self.frontier and min(self.validated.values()) > self.evaluator.tolerance:
+            self._validate(self._choice(members(self.frontier.affordable(_CAUTIOUS))), lambda: None)
         best, self._best = self._best, None
         assert best is not None
         return best

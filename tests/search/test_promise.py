@@ -69,6 +69,13 @@ def test_a_gram_matrix_grows_with_the_length_and_attention_does_not():
     assert reason_kinds(autocast(model, ones(8, 4))) == {"turn": "fused", "gram": "grows_as_sum"}
 
 
+def test_a_total_that_a_loop_adds_up_is_exact_for_any_number_of_turns():
+    model = parse("""g (float n) => (float y) <bool go = {1}, float zero = {0}, float one = {1}> {
+        y = Loop ("", go, zero) <body = b (int64 i, bool c, float t) => (bool more, float u) {
+            u = Add (t, one)  more = Less (u, n) }> }""")
+    assert autocast(model, {"n": 10}).model.run({"n": 70_001})["y"] == 70_001
+
+
 def test_fixed_axes_and_fixed_lengths_keep_nothing():
     model = parse("""g (float[n,8] x) => (float[n,1] y) <int64[1] last = {1}> {
         shape = Shape (x)  w = Gather (shape, last)  f = Cast <to = 1> (w)
