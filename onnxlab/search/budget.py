@@ -3,7 +3,7 @@
 from onnxlab.runtime.progress import Progress
 from onnxlab.runtime.stopping import Stopper
 
-_SECONDS = 45
+_SECONDS = 36
 _TRIALS = (30, 600)
 _PER_FLOP = 1.2e-11
 _PER_RUN = 2e-3
