@@ -175,7 +175,7 @@ class OutputEvaluator:
     def require_numbers(self, result: Evaluation) -> None:
         """Where nothing was compared, no error is seen, and that must not pass for a small one."""
         void = [name for name in self.outputs if name in result.void - result.compared]
-        if result.worst is None or (void and result.error <= self.tolerance):
+        if min(result.errors, default=math.inf) >= self.samples.n_given or (void and result.error <= self.tolerance):
             what = f"output {void[0]!r} is NaN" if void else "outputs are empty, or inf"
             way = "Pass real inputs" if self.samples.generated else "Check the inputs"
             raise InputError(

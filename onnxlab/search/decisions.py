@@ -12,17 +12,18 @@ import onnx_ir as ir
 from onnxlab.errors import RunError
 from onnxlab.graph.names import Namer
 from onnxlab.graph.rewrite import Builder
-from onnxlab.graph.walk import is_op, name_of, read_values
+from onnxlab.graph.walk import is_op, name_of
 from onnxlab.infer.type_text import FLOATS, element
 from onnxlab.reports.findings import Finding
 from onnxlab.runtime.failures import OutOfMemoryError
+from onnxlab.search.flow import Flow
 from onnxlab.search.pieces import Edit, Pieces
 
 _MOST_TRIALS = 8
 
 
 def nodes_before_decisions(
-    pieces: Pieces, shapes: Mapping[str, tuple[int, ...]], free: Container[str], sample: int, allowed: float
+    pieces: Pieces, flow: Flow, shapes: Mapping[str, tuple[int, ...]], free: Container[str], sample: int, allowed: float
 ) -> dict[str, Finding]:
     """Each with the reason. Only what is `free` could be cast, and an error over `allowed` is ruin."""
 
@@ -48,7 +49,7 @@ def nodes_before_decisions(
     trials = 0
     # One value counts most in a small tensor.
     for step in sorted(steps, key=lambda node: math.prod(shapes.get(name_of(node.outputs[0]), ()))):
-        before = [name for name in _before(step) if name in free and name not in reasons]
+        before = [name for name in map(name_of, flow.before(step.outputs)) if name in free and name not in reasons]
         if not before or (trials := trials + 1) > _MOST_TRIALS:
             continue
         try:
@@ -60,14 +61,3 @@ def nodes_before_decisions(
         if error > allowed:
             reasons |= dict.fromkeys(before, Finding("before_decision", name_of(step), op=step.op_type, error=error))
     return reasons
-
-
-def _before(node: ir.Node) -> list[str]:
-    """It, and the nodes on whose values it depends."""
-    found, pending = {node: None}, [node]
-    while pending:
-        sources = (value.producer() for value in read_values(pending.pop()))
-        new = dict.fromkeys(n for n in sources if n is not None and n not in found and not is_op(n, "Shape", "Size"))
-        found |= new
-        pending += new
-    return list(map(name_of, found))

@@ -58,6 +58,9 @@ class Deriver:
                 result[name] = array if name.endswith("input_ids") else _with_lengths(array, lengths)
             elif array.dtype.kind in "iu" and array.ndim and (POSITION.search(name) or _is_count(array)):
                 result[name] = _positions(array, shape, lengths)
+            elif array.size <= _SETTING and is_large and is_float(array) and variant.seed % 2:
+                # A round number is exact in any type, and the next one may not be.
+                result[name] = np.asarray(_stretched(array, shape) * rng.uniform(0.9, 1), array.dtype)
             elif (array.size <= _SETTING and is_large) or _is_mask(name, array):
                 result[name] = _stretched(array, shape)
             elif _is_signal(array):

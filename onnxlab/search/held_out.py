@@ -89,7 +89,7 @@ class HeldOut:
         doubt = max(0, 1 - sum(sample not in self.joined for sample in self.given) / ENOUGH_HELD_OUT)
         seen = (error for sample, error in errors.items() if sample not in self.variants or sample in self.joined)
         # No input at all may be over twice the figure.
-        return max(*seen, floor + max(high, worst / 2) * spread**doubt)
+        return max([*seen, floor + max(high, worst / 2) * spread**doubt])
 
     @property
     def _is_begun(self) -> bool:

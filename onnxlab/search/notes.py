@@ -40,6 +40,10 @@ def search_notes(search: Search, validation: Validation) -> Iterator[Finding]:
         yield Finding("tolerance_missed")
     if search.stopped is not None:
         yield Finding("out_of_time" if isinstance(search.stopped, OutOfTimeError) else "interrupted")
+    nodes = search.scheme.model._catalog.nodes
+    if refused := [c.node for c in validation.model.changes if c.kind == "unsupported_type" and c.node in nodes]:
+        ops = tuple(dict.fromkeys(search.scheme.model._catalog.node(name).op_type for name in refused))
+        yield Finding("cannot_cast", *refused, ops=ops, format=search.scheme.precision)
     if not search.is_prepared:
         yield Finding("unprepared")
     if isinstance(search.scheme, CastScheme) and any(map(is_quantized, all_nodes(search.evaluator.model))):

@@ -19,7 +19,7 @@ from onnxlab.runtime.stopping import OutOfTimeError
 from onnxlab.search.budget import FEWEST_HELD_OUT, Budget, affordable_held_out, affordable_samples
 from onnxlab.search.frontier import Frontier, members
 from onnxlab.search.held_out import HeldOut
-from onnxlab.search.schemes.base import Choice, Scheme
+from onnxlab.search.schemes.base import RANGE_REASONS, Choice, Scheme
 from onnxlab.search.storage import with_stored_weights
 from onnxlab.search.trials import Trials
 from onnxlab.search.units import Unit, Units, names_of, value_of
@@ -33,7 +33,6 @@ _SMALL_GAIN = 0.003
 _NEIGHBOURS = 8
 _NEW_FAULT = 3  # Times the tolerance. A validation that fails by more shows a fault that no trial measured.
 _CAUTIOUS = 0.02  # Of the error budget, for one more try after a stop.
-_STORABLE = ("result_too_large", "input_too_large")
 _FOR_STORAGE = 0.75  # Of the error budget, where weights can use it. They gain more size for an error than nodes do.
 
 
@@ -143,8 +142,7 @@ class Search:
         return [unit for unit in self.units if forced.isdisjoint(unit.names)]
 
     def _storable(self, kept: Collection[str]) -> list[Unit]:
-        """A node that needs only float32's range loses nothing by it. The other rules protect every digit."""
-        exact = self.pinned.union(name for name, reason in self.required.items() if reason.kind not in _STORABLE)
+        exact = self.pinned.union(name for name, reason in self.required.items() if reason.kind not in RANGE_REASONS)
         return self.scheme.storage_units(set(kept) - self.scheme.within(exact))
 
     def _choice(self, low: Units) -> Choice:
@@ -258,6 +256,14 @@ class Search:
         models = ModelPair(self.evaluator.only(sample), failed.model._ir, failed.program, 0)
         with suppress(RunError):  # The culprits only save trials, and some nodes run only in the whole model.
             self.culprits += diagnose(models, failed.evaluation.errors[sample], step).culprits
+        # A jump that one input shows will come on others, however small the error before it gets.
+        if (
+            self.evaluator.aggregate == "max"
+            and (error := failed.evaluation.errors[sample]) > 2 * self.evaluator.tolerance
+        ):
+            for culprit in (culprit for culprit in self.culprits if culprit.kind == "decision"):
+                reason = Finding("before_decision", culprit.node, op=culprit.op, error=error)
+                self.required |= dict.fromkeys(self.scheme.before(culprit.node), reason)
 
     def _measure(self) -> None:
         """The culprits give the first division. The scopes give the later ones."""

@@ -60,5 +60,5 @@ def validate(
     evaluator.require_numbers(evaluation)
     errors = evaluation.errors
     given = [error for sample, error in errors.items() if sample < evaluator.samples.n_given]
-    error = combined(given or [math.inf], evaluator.aggregate)
+    error = combined(given, evaluator.aggregate)
     return Validation(choice, model, program, evaluation, error, held_out.unseen_error(errors))

@@ -66,7 +66,7 @@ def test_a_gram_matrix_grows_with_the_length_and_attention_does_not():
     model = parse("""g (float[n,4] x) => (float[4,4] gram, float[n,4] y) {
         [turn] t = Transpose (x)  [gram] gram = MatMul (t, x)
         s = MatMul (x, t)  p = Softmax (s)  y = MatMul (p, x) }""")
-    assert reason_kinds(autocast(model, ones(8, 4))) == {"turn": "fused", "gram": "grows_as_sum"}
+    assert reason_kinds(autocast(model, ones(8, 4))) == {"turn": "fused", "gram": "open_sum"}
 
 
 def test_a_total_that_a_loop_adds_up_is_exact_for_any_number_of_turns():
@@ -74,6 +74,57 @@ def test_a_total_that_a_loop_adds_up_is_exact_for_any_number_of_turns():
         y = Loop ("", go, zero) <body = b (int64 i, bool c, float t) => (bool more, float u) {
             u = Add (t, one)  more = Less (u, n) }> }""")
     assert autocast(model, {"n": 10}).model.run({"n": 70_001})["y"] == 70_001
+
+
+@pytest.mark.parametrize("product", ['Einsum <equation = "nd,ne->de"> (k, x)', "Gemm <transA = 1> (k, x)"])
+def test_any_product_over_an_open_axis_is_kept(product):
+    model = parse(f"g (float[n,4] x) => (float[4,4] y) {{ k = Abs (x) [sum] s = {product} y = Softmax (s) }}")
+    fix = autocast(model, np.random.default_rng(0).normal(size=(6, 4)))
+    assert true_error(model, fix, {"x": 4 * ones(5000, 4)}) < 1e-3
+
+
+@pytest.mark.parametrize("dtype", ["int64", "float"])
+def test_a_timestep_under_any_name_and_the_rates_that_it_meets_stay_exact(dtype):
+    model = parse(f"""g ({dtype}[1] i, float[8] q) => (float[8] y) <float[8] logs = {{0, -1, -2, -3, -4, -5, -6, -7}}>
+        {{ rates = Exp (logs) {ANGLES} }}""")
+    inputs = {"i": np.array([997], dtype.replace("float", "float32")), "q": ones(8)}
+    assert true_error(model, autocast(model), inputs) < 1e-3
+
+
+def test_what_a_phase_is_added_up_from_stays_exact():
+    model = parse("""g (float[n] pitch) => (float[n] y) <float rate = {2546.479}, int64 zero = {0}> {
+        step = Div (pitch, rate)  phase = CumSum (step, zero)  y = Sin (phase) }""")
+    fix = autocast(model, np.linspace(100, 200, 16))
+    assert distance(in_runtime(model, long := {"pitch": 220 * ones(16_000)})[0], fix.model.run(long)["y"]) < 1e-3
+
+
+def test_the_grid_of_an_image_of_any_size_stays_exact():
+    model = parse("""g (float[1,1,h,w] x, float[1,h,w,2] flow) => (float[1,1,h,w] y) <float k = {0.9}> {
+        [shrink] grid = Mul (flow, k)  [warp] s = GridSample (x, grid)  y = Neg (s) }""")
+    assert reason_kinds(autocast(model)) == {"shrink": "coordinates", "warp": "coordinates"}
+
+
+def test_a_jump_that_one_input_shows_keeps_all_that_leads_to_it():
+    model = parse("""g (float[4] x, float[4] z) => (int64[1] y, float[4] w) { [a] a = Exp (x)  [b] b = Sqrt (a)
+        [c] c = Tanh (b)  [pick] y = ArgMax (c)  w = Neg (z) }""")
+    fix = autocast(model, {"x": [0, 1, 1.0001, 0], "z": ones(4)})
+    assert (fix.ok, fix.kept) == (True, ["a", "b", "c", "pick"])
+
+
+def test_derived_inputs_do_not_stand_in_for_samples_that_compare_nothing():
+    model = parse(
+        """g (float[8] x) => (float[k] y) <float least = {1.1}> { c = Greater (x, least) y = Compress (x, c) }"""
+    )
+    with pytest.raises(ol.InputError, match="nothing can be compared"):
+        autocast(model, np.linspace(0, 1, 8))
+
+
+def test_an_operator_that_cannot_be_cast_is_named():
+    model = with_weights(
+        "g (float[3,1,4] x) => (float[3,1,1,4] y) { y = RNN <hidden_size = 4> (x, w, r) }",
+        {"w": (1, 4, 4), "r": (1, 4, 4)},
+    )
+    assert "cannot_cast" in note_kinds(autocast(model, dtype="bfloat16"))
 
 
 def test_fixed_axes_and_fixed_lengths_keep_nothing():

@@ -24,11 +24,12 @@ SEARCH_NOTES: Sentences = {
     "held_out": "On the {number:,} of {total:,} samples held out of the search, the error is {error:error}.",
     "derived": _derived,
     "nothing_held_out": "No other inputs could be derived from the sample, so the fix was validated on that alone.",
-    "weights_stored": "Of the nodes that compute in float32, {number:,} have their weights in {format}.",
+    "weights_stored": "The weights of {number:count kept node} are stored in {format} all the same.",
+    "cannot_cast": "At this opset, {ops:list} cannot compute in {format}.",
     "sample_joined": "Sample {index} was held out, had an error of {error:error}, and so joined the search.",
     "tolerance_missed": "No trial met the tolerance. This is the nearest.",
-    "out_of_time": "The time ran out. A longer search may keep fewer nodes.",
-    "interrupted": "The search was interrupted. A longer search may keep fewer nodes.",
+    "out_of_time": "The time ran out. A longer search may find a better fix.",
+    "interrupted": "The search was interrupted. A longer search may find a better fix.",
     "unprepared": "The search ended before it had measured the tensors' ranges, so nothing is known of other inputs.",
     "already_quantized": "The model is quantized. To find the layers to dequantize, pass its float original as "
     "`reference`.",
@@ -57,14 +58,28 @@ REASONS: Sentences = {
     "never_ran": "No sample enters the {attribute} of {node!r}, so it was never tried in {format}.",
     "sum_too_large": lambda f: "On CUDA it holds its {what} in {format}, and that" + _too_large(f),
     "before_decision": lambda f: (
-        "It leads to {node!r} ({op}), where the least error can change a whole number. One such change "
-        + ("gives an output another shape." if math.isinf(f["error"]) else "makes an error of {error:error}.")
+        "It leads to {node!r} ({op}), where the least error can cause a jump. One such jump "
+        + (
+            "gives an output another shape, or no number."
+            if math.isinf(f["error"])
+            else "makes an error of {error:error}."
+        )
     ),
     "grows_with_input": "It computes with the input {tensor!r}, a position or a count. " + _EXACT,
-    "grows_as_count": "It computes with {node!r} ({op}), which counts along an open dimension. " + _EXACT,
+    "grows_as_count": "It computes with a count from {node!r} ({op}), which grows with the input. " + _EXACT,
+    "growing_angle": "It leads to the angle of {node!r} ({op}), which grows with the input, and any error with it.",
+    "coordinates": "It computes the places at which {node!r} ({op}) samples. In a large image, {format} misses them.",
+    "open_sum": "It sums along an open dimension. On a longer input that can pass the end of {format}.",
     "grows_as_sum": "It computes with {node!r} ({op}), which sums along an open dimension. "
     "On a longer input that can pass the end of {format}.",
-    "over_tolerance": lambda f: _with(f) + "the error grows by {error:error}.",
+    "over_tolerance": lambda f: (
+        _with(f)
+        + (
+            "an output is ruined: NaN, inf or another shape."
+            if math.isinf(f["error"])
+            else "the error grows by {error:error}."
+        )
+    ),
     "within_budget": lambda f: (
         "Kept in float32 to stay within the tolerance. " + _with(f) + "the error grows by {error:error}."
     ),

@@ -10,6 +10,9 @@ from onnxlab.reports.findings import Finding
 from onnxlab.runtime.session import Values
 from onnxlab.search.units import Unit, Units, Workload
 
+RANGE_REASONS = ("result_too_large", "input_too_large", "sum_too_large", "open_sum", "grows_as_sum")
+"""The rules that ask only for float32's range. The others protect every digit."""
+
 
 class Choice(NamedTuple):
     kept: frozenset[str]
@@ -66,6 +69,10 @@ class Scheme(ABC):
     def within(self, names: Collection[str]) -> set[str]:
         """These nodes, and those in their bodies."""
         return set(names)
+
+    def before(self, name: str) -> list[str]:
+        """The nodes that must be kept for this one to get the reference's very inputs, if that can be had."""
+        return []
 
     def holders(self, kept: Collection[str]) -> set[str]:
         """Further nodes that `build` keeps with these."""

@@ -26,10 +26,12 @@ from onnxlab.runtime.session import Values
 from onnxlab.search.arithmetic import flops_by_node, hides_products
 from onnxlab.search.budget import Budget
 from onnxlab.search.decisions import nodes_before_decisions
+from onnxlab.search.flow import Flow
 from onnxlab.search.growth import Growth
 from onnxlab.search.headroom import nodes_near_overflow, reductions_near_overflow
+from onnxlab.search.open_axes import OpenAxes
 from onnxlab.search.pieces import Edit, Pieces
-from onnxlab.search.schemes.base import Choice, Scheme
+from onnxlab.search.schemes.base import RANGE_REASONS, Choice, Scheme
 from onnxlab.search.units import Unit, Units, Workload, make_units, names_of
 from onnxlab.transforms.cast import KeepIO, cast
 from onnxlab.transforms.cast.constants import can_store
@@ -86,6 +88,14 @@ class CastScheme(Scheme):
     def _pieces(self) -> Pieces:
         return Pieces(self._evaluator, self._budget)
 
+    @cached_property
+    def _flow(self) -> Flow:
+        return Flow(self._pieces.model)
+
+    def before(self, name: str) -> list[str]:
+        nodes = (node for node in all_nodes(self._pieces.model) if node.name == name)
+        return [name_of(other) for node in nodes for other in self._flow.before(node.outputs)]
+
     def prepare(self, samples: Iterable[tuple[int, Values]], allowed: float) -> dict[str, Finding]:
         pieces = self._pieces
         originals = {name_of(node): node for node in all_nodes(pieces.model)}
@@ -103,12 +113,15 @@ class CastScheme(Scheme):
         for branch, names in seen.never_ran.items():
             reason = Finding("never_ran", branch.node, attribute=branch.attribute, format=self.precision)
             required |= dict.fromkeys(names, reason)
-        growth = Growth(pieces.model, pieces.types, lambda: self.model._known, seen.peaks, evaluator.samples[0])
-        required = growth.nodes(self.precision, with_sums=self._dtype is ir.DataType.FLOAT16) | required
+        axes = OpenAxes(pieces.model, lambda: self.model._known, seen.peaks)
+        growth = Growth(pieces.model, pieces.types, self._flow, axes, evaluator.samples[0])
+        for name, reason in growth.nodes(self.precision, with_sums=self._dtype is ir.DataType.FLOAT16).items():
+            if name not in required or (required[name].kind in RANGE_REASONS and reason.kind not in RANGE_REASONS):
+                required[name] = reason
         # With another aggregate, a rare large error is allowed for, as long as it is a number.
         ruin = 2 * evaluator.tolerance - evaluator.floor if evaluator.aggregate == "max" else sys.float_info.max
-        free = {*self._nodes, *self._inside}
-        required |= nodes_before_decisions(pieces, seen.shapes, free, 0, ruin)
+        free = {*self._nodes, *map(name_of, self._in_shared_functions())}
+        required |= nodes_before_decisions(pieces, self._flow, seen.shapes, free, 0, ruin)
         shared = {name_of(node) for node in self._in_shared_functions() if not is_bridge(node, pieces.types)}
         self._shared = shared.intersection(required).difference(self._fixed)
         return required
