@@ -15,26 +15,14 @@ import onnxruntime as ort
 
 import onnxlab as ol
 from tests.support.models import distance
-from tests.support.real import ADDRESSES, inputs_of
+from tests.support.real import ADDRESSES, other_inputs
 
 TOLERANCE = 1e-2
 
 
-def spoken(name: str, seed: int) -> dict[str, np.ndarray]:
-    """Random phonemes, up to 16 times as many as in the first sample for Piper, and 3 times for Kokoro."""
-    inputs, rng = inputs_of(name, seed), np.random.default_rng(seed)
-    if seed and name == "piper":
-        ids = np.zeros(2 * rng.choice([6, 6, 15, 30, 60, 120]) + 3, np.int64)
-        ids[0], ids[2:-1:2], ids[-1] = 1, rng.integers(14, 60, len(ids) // 2 - 1), 2  # Pads lie between them.
-        inputs |= {"input": ids[None], "input_lengths": np.array([len(ids)])}
-    if seed and name == "kokoro":  # With another voice too.
-        inputs["input_ids"] = np.pad(rng.integers(43, 140, rng.choice([12, 12, 24, 40])), 1)[None]
-    return inputs
-
-
 def case(folder: Path, name: str) -> tuple[ol.Model, list[dict[str, np.ndarray]]]:
     if name in ("piper", "kokoro"):
-        return ol.load(ADDRESSES[name]), [spoken(name, seed) for seed in range(60 if name == "piper" else 24)]
+        return ol.load(ADDRESSES[name]), [other_inputs(name, seed) for seed in range(60 if name == "piper" else 24)]
     files = sorted((folder / f"{name}.inputs").glob("*.npz"))
     return ol.load(folder / f"{name}.onnx"), [dict(np.load(file)) for file in files]
 

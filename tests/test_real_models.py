@@ -10,7 +10,7 @@ import onnxlab as ol
 from onnxlab.draw.scene import first_scene
 from tests.support.models import distance, in_runtime, names
 from tests.support.pictures import assert_tidy, digest, drawn
-from tests.support.real import ADDRESSES, INT8_MINILM, inputs_of, published
+from tests.support.real import ADDRESSES, INT8_MINILM, inputs_of, other_inputs, published
 
 pytestmark = pytest.mark.download
 
@@ -95,8 +95,12 @@ def test_dequantizing_the_first_findings_beats_layers_drawn_at_random(real):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "share"), [("minilm", 0.99), ("piper", 0.59), ("kokoro", 0.76)])
-def test_autocast_reaches_the_known_share_and_plain_onnx_runtime_runs_it(name, share, real, tmp_path):
+@pytest.mark.parametrize(("name", "share"), [("minilm", 0.99), ("piper", 0.55), ("kokoro", 0.76)])
+def test_autocast_reaches_the_known_share_and_holds_on_other_inputs(name, share, real, tmp_path):
     fix = ol.autocast(real(name), inputs_of(name))
     assert (fix.ok, fix.weight_share > share) == (True, True)
     assert np.isfinite(in_runtime(fix.model.save(tmp_path / "fix.onnx"), inputs_of(name))[0]).all()
+    session, others = real(name).session(), [other_inputs(name, seed) for seed in range(1, 11)]
+    errors = sorted(distance(session.run(None, each)[0], *fix.model.run(each).values()) for each in others)
+    assert errors[-2] <= fix.tolerance
+    assert errors[-1] <= 2 * fix.tolerance

@@ -20,7 +20,9 @@ def opening(result: Report | Fix) -> list[str]:
 
 
 def details(result: Report | Fix) -> list[str]:
-    errors, tolerance = result.errors, result.tolerance
+    # A fix has a note of its own on the samples that it derived.
+    is_own = result.errors.index.get_level_values("sample") < result.coverage.given + result.coverage.generated
+    errors, tolerance = result.errors[is_own], result.tolerance
     return [
         *worst_output_line(errors, result.worst_output, tolerance),
         *sample_line(errors, tolerance),

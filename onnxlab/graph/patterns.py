@@ -11,9 +11,9 @@ def matching_names(patterns: str | Iterable[str], names: Sequence[str], keyword:
     chosen: set[str] = set()
     for pattern in patterns if isinstance(patterns, Iterable) and not isinstance(patterns, str) else [patterns]:
         if not isinstance(pattern, str):
-            raise InputError(f"{keyword} has {pattern!r}, and takes names or globs such as {names[0]!r}.")
+            raise InputError(f"{keyword} has {pattern!r}, and takes names or globs.")
         if not (found := [pattern] if pattern in names else [name for name in names if matches(name, pattern)]):
-            hint = suggestion(pattern, names) or f" The first is {names[0]!r}."
+            hint = suggestion(pattern, names) or " See `model.inputs` and `model.outputs`."
             raise InputError(f"{keyword} names {pattern!r}, which is no {noun} of the model.{hint}")
         chosen.update(found)
     return [name for name in names if name in chosen]

@@ -19,11 +19,11 @@ def reasons(search: Search, kept: Collection[str]) -> tuple[KeptNode, ...]:
             found[name] = Finding("with_culprit", culprit.node, fault=culprit.kind, effect=measured[name])
     for culprit in search.culprits:
         found |= dict.fromkeys(scheme.own_names([culprit.node]), Finding("culprit", culprit.node, culprit=culprit))
-    found |= dict.fromkeys(search.between_casts.get(frozenset(kept), ()), Finding("between_casts"))
-    for holder in search.required:
+    found |= dict.fromkeys(search.space.between_casts.get(frozenset(kept), ()), Finding("between_casts"))
+    for holder in search.space.required:
         found |= dict.fromkeys(scheme.within([holder]), Finding("in_kept_node", holder))
-    forced = search.required | dict.fromkeys(scheme.within(search.pinned), Finding("in_keep"))
-    for unit in search.units:
+    forced = search.space.required | dict.fromkeys(scheme.within(search.space.pinned), Finding("in_keep"))
+    for unit in search.space.units:
         if cause := next((name for name in unit.names if name in forced), None):
             found |= dict.fromkeys(unit.names, Finding("fused", cause, kernel=unit.kernel))
     found |= dict.fromkeys(scheme.holders(kept), Finding("body_kept")) | forced

@@ -1,7 +1,7 @@
 """The search: propose a choice by quick trials on a few samples, validate it on all, and repeat if that fails."""
 
 import math
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from itertools import chain
@@ -19,7 +19,8 @@ from onnxlab.runtime.stopping import OutOfTimeError
 from onnxlab.search.budget import FEWEST_HELD_OUT, Budget, affordable_held_out, affordable_samples
 from onnxlab.search.frontier import Frontier, members
 from onnxlab.search.held_out import HeldOut
-from onnxlab.search.schemes.base import RANGE_REASONS, Choice, Scheme
+from onnxlab.search.schemes.base import Choice, Scheme
+from onnxlab.search.space import Space
 from onnxlab.search.storage import with_stored_weights
 from onnxlab.search.trials import Trials
 from onnxlab.search.units import Unit, Units, names_of, value_of
@@ -30,7 +31,6 @@ _QUICK_ROUNDS = 6
 _PLOT_POINTS = 4
 _WORTH = 0.8
 _SMALL_GAIN = 0.003
-_NEIGHBOURS = 8
 _NEW_FAULT = 3  # Times the tolerance. A validation that fails by more shows a fault that no trial measured.
 _CAUTIOUS = 0.02  # Of the error budget, for one more try after a stop.
 _FOR_STORAGE = 0.75  # Of the error budget, where weights can use it. They gain more size for an error than nodes do.
@@ -49,17 +49,13 @@ class Search:
         budget: Budget,
     ) -> None:
         self.scheme, self.evaluator, self.held_out = scheme, evaluator, held_out
-        self.device, self.pinned, self._budget = device, pinned, budget
+        self.device, self.space, self._budget = device, Space(scheme, pinned), budget
         self.stopped: BaseException | None = None
         self.is_prepared = False
-        self.required: dict[str, Finding] = {}
         self.culprits: list[Culprit] = []
-        self.units: list[Unit] = []
         self.frontier: Frontier | None = None
         self.points: dict[Choice, float] = {}
         """The error of each whole choice that was tried."""
-        self.between_casts: dict[frozenset[str], frozenset[str]] = {}
-        """For the nodes that a choice keeps, those that would have been alone between two Casts."""
         self._best: Validation | None = None
         self._guess = Choice(pinned)
         """What to validate if the search must stop now."""
@@ -84,7 +80,7 @@ class Search:
             self.held_out.fill(FEWEST_HELD_OUT if self.is_prepared else 0)
             self._validate(self._guess, lambda: None)
         if self.stopped and self.frontier and min(self.validated.values()) > self.evaluator.tolerance:
-            self._validate(self._choice(members(self.frontier.affordable(_CAUTIOUS))), lambda: None)
+            self._validate(self.space.choice(members(self.frontier.affordable(_CAUTIOUS))), lambda: None)
         best, self._best = self._best, None
         assert best is not None
         return best
@@ -95,7 +91,7 @@ class Search:
         validation = self._validate(self._guess, budget.check)
         if validation.bound <= tolerance or self.evaluator.floor > tolerance:
             return
-        if not self._free() and not validation.choice.stored:
+        if not self.space.free() and not validation.choice.stored:
             return
         if not validation.choice.kept:
             self._set_units(fused=True)
@@ -106,7 +102,7 @@ class Search:
             if (validation := self._validate(self._guess, budget.check)).bound <= tolerance:
                 break
         else:
-            self._guess = self._choice(frozenset())
+            self._guess = self.space.choice(frozenset())
             self._validate(self._guess, budget.check)
         self._add_plot_points()
 
@@ -121,12 +117,14 @@ class Search:
         # A louder input would use up the headroom that is meant for it.
         groups = (group for group in self.held_out.all_groups if self.held_out.variant(group[0]).gain <= 1)
         samples = chain.from_iterable(every_run(evaluator, group) for group in groups)
-        self.required = self.scheme.prepare(samples, evaluator.floor + (evaluator.tolerance - evaluator.floor) / 10)
+        self.space.required = self.scheme.prepare(
+            samples, evaluator.floor + (evaluator.tolerance - evaluator.floor) / 10
+        )
         self.is_prepared = True
-        self._guess = Choice(self.pinned.union(name for name in self.scheme.names if name in self.required))
+        self._guess = Choice(self.space.pinned.union(name for name in self.scheme.names if name in self.space.required))
         self._set_units(fused=bool(self._guess.kept))
-        kept = self._choice(frozenset(self._free())).kept
-        self._guess = Choice(kept, names_of(self._storable(kept)))
+        kept = self.space.choice(frozenset(self.space.free())).kept
+        self._guess = Choice(kept, names_of(self.space.storable(kept)))
         budget.show(0.09, f"Trying {count(len(kept), 'node')} in float32")
         nodes, flops = len(self.scheme.model.nodes), self.scheme.workload.work
         self.held_out.fill(affordable_held_out(nodes, flops, evaluator.stepping.steps))
@@ -135,21 +133,7 @@ class Search:
         self._budget.check()
         if fused:
             self._budget.show(0.08, "Asking the runtime which nodes it fuses")
-        self.units = self.scheme.units(fused=fused)
-
-    def _free(self) -> list[Unit]:
-        forced = self.scheme.within(self.pinned.union(self.required))
-        return [unit for unit in self.units if forced.isdisjoint(unit.names)]
-
-    def _storable(self, kept: Collection[str]) -> list[Unit]:
-        exact = self.pinned.union(name for name, reason in self.required.items() if reason.kind not in RANGE_REASONS)
-        return self.scheme.storage_units(set(kept) - self.scheme.within(exact))
-
-    def _choice(self, low: Units) -> Choice:
-        between_casts = self.scheme.between_casts(low)
-        kept = self.pinned | names_of(self.units) - names_of(low.difference(between_casts))
-        self.between_casts[kept] = names_of(between_casts)
-        return Choice(kept)
+        self.space.units = self.scheme.units(fused=fused)
 
     def _validate(self, choice: Choice, check: Callable[[], None]) -> Validation:
         # Where a trial can afford only one sample, a clear failure on the caller's tells all that it needs.
@@ -216,7 +200,7 @@ class Search:
         self._refine()
         # To measure all groups again costs most on a large model.
         worth = _WORTH if affordable_samples(self.scheme.workload.work) > 1 else _WORTH**2
-        if (chosen := self._choose()) not in self.validated and self._value(chosen) >= worth * self._value(
+        if (chosen := self._choose()) not in self.validated and self.space.value(chosen) >= worth * self.space.value(
             failed.choice
         ):
             return chosen
@@ -232,10 +216,6 @@ class Search:
         assert self.frontier is not None
         self.trials.margin *= factor
         self.frontier.scale_costs(factor**-2)
-
-    def _value(self, choice: Choice) -> float:
-        low = (unit for unit in self.units if unit.names[0] not in choice.kept)
-        return value_of(chain(low, self.scheme.storage_units(choice.stored)))
 
     def _choose_exactly(self, failed: Validation) -> Choice:
         """New samples keep failing, so from now on each trial runs the whole model on all that do."""
@@ -263,7 +243,7 @@ class Search:
         ):
             for culprit in (culprit for culprit in self.culprits if culprit.kind == "decision"):
                 reason = Finding("before_decision", culprit.node, op=culprit.op, error=error)
-                self.required |= dict.fromkeys(self.scheme.before(culprit.node), reason)
+                self.space.required |= dict.fromkeys(self.scheme.before(culprit.node), reason)
 
     def _measure(self) -> None:
         """The culprits give the first division. The scopes give the later ones."""
@@ -271,9 +251,9 @@ class Search:
             self._budget.restart()
         suspected = set(self.scheme.own_names({name for culprit in self.culprits for name in culprit.keep}))
         parts: list[list[Unit]] = [[], []]
-        for unit in self._free():
+        for unit in self.space.free():
             parts[not suspected.isdisjoint(unit.names)].append(unit)
-        everything, trials = self.pinned.union(self.scheme.names), self.trials
+        everything, trials = self.space.pinned.union(self.scheme.names), self.trials
         self.frontier = Frontier(parts, lambda low: trials.cost(trials.error(Choice(everything - names_of(low)))))
         self._refine()
 
@@ -283,7 +263,7 @@ class Search:
         while True:
             # Without a trial of the whole choice, it should leave room.
             low = members(frontier.affordable(0.6))
-            self._guess = self._choice(low) if low else self._guess
+            self._guess = self.space.choice(low) if low else self._guess
             share = self.scheme.workload.weight_share(names_of(low))
             text = f"Trying groups of nodes. So far {share:.0%} of the weights can be {self.scheme.precision}"
             self._budget.show(0.3 + self._budget.spent / 2, text)
@@ -300,10 +280,10 @@ class Search:
         assert self.frontier is not None
         affordable = set(self.frontier.affordable())
         near = members(group for group in self.frontier.groups if group not in affordable and group.cost < 16)
-        share = 1 - _FOR_STORAGE if value_of(self._storable(names_of(near))) > 0.02 else 1
+        share = 1 - _FOR_STORAGE if value_of(self.space.storable(names_of(near))) > 0.02 else 1
         choice = self._choose_within(share)
         if share < 1 and (spare := 1 - self.trials.cost(self.trials.error(choice))) > share:
-            choice = max(choice, self._choose_within(share + 0.8 * spare), key=self._value)
+            choice = max(choice, self._choose_within(share + 0.8 * spare), key=self.space.value)
         return choice
 
     def _choose_within(self, share: float) -> Choice:
@@ -314,27 +294,17 @@ class Search:
 
         def passes(low: Units) -> bool:
             nonlocal best
-            if (is_within := self._cost(self._choice(low)) <= share) and value_of(low) >= value_of(best):
-                best, self._guess = low, self._choice(low)
+            if (is_within := self._cost(self.space.choice(low)) <= share) and value_of(low) >= value_of(best):
+                best, self._guess = low, self.space.choice(low)
             return is_within
 
         chosen, extras = self.frontier.choose(passes, self._least_gain, share)
-        for more in chain(extras, self._neighbours(chosen)):
+        for more in chain(extras, self.space.neighbours(chosen, self.frontier)):
             if self._budget.has_slack and passes(chosen | more):
                 chosen |= more
-        choice = self._choice(chosen)
+        choice = self.space.choice(chosen)
         self._budget.show(0.85, f"Trying the other weights in {self.scheme.precision}")
-        return with_stored_weights(choice, self._storable(choice.kept), self.trials)
-
-    def _neighbours(self, low: Units) -> Iterator[Units]:
-        """A heavy node that would be alone between two Casts can stay low if a node beside it joins it."""
-        assert self.frontier is not None
-        groups = {name: group for group in self.frontier.groups for name in names_of(group.units)}
-        unit_of = {name: unit for unit in self.units for name in unit.names}
-        between_casts = sorted(self.scheme.between_casts(low).items(), key=lambda item: (-item[0].value, item[0].names))
-        for _, beside in between_casts[:_NEIGHBOURS]:
-            if options := [name for name in beside if name in groups and groups[name].cost <= 1]:
-                yield frozenset([unit_of[min(options, key=lambda name: groups[name].cost)]])
+        return with_stored_weights(choice, self.space.storable(choice.kept), self.trials)
 
     def _add_plot_points(self) -> None:
         """Further points for the plot."""
@@ -342,7 +312,7 @@ class Search:
         self._budget.show(0.95, "Trying other shares")
         self.trials.is_exact = False
         for low in (frozenset[Unit](), *self.frontier.evenly_spaced(_PLOT_POINTS)):
-            self._cost(self._choice(low))
+            self._cost(self.space.choice(low))
 
     def _cost(self, choice: Choice) -> float:
         self.points.setdefault(choice, error := self.trials.error(choice))

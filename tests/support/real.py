@@ -45,3 +45,15 @@ def inputs_of(name, seed=0):
         "input_lengths": np.array([15]),
         "scales": np.array([0, 1, 0], np.float32),  # No noise.
     }
+
+
+def other_inputs(name, seed):
+    """Other tokens, up to 16 times as many as in the first sample for Piper, and 3 times for Kokoro."""
+    inputs, rng = inputs_of(name, seed), np.random.default_rng(seed)
+    if seed and name == "piper":
+        ids = np.zeros(2 * rng.choice([6, 6, 15, 30, 60, 120]) + 3, np.int64)
+        ids[0], ids[2:-1:2], ids[-1] = 1, rng.integers(14, 60, len(ids) // 2 - 1), 2  # Pads lie between them.
+        inputs |= {"input": ids[None], "input_lengths": np.array([len(ids)])}
+    if seed and name == "kokoro":  # With another voice too.
+        inputs["input_ids"] = np.pad(rng.integers(43, 140, rng.choice([12, 12, 24, 40])), 1)[None]
+    return inputs

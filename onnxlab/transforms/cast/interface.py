@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import onnx_ir as ir
 
-from onnxlab.errors import InputError, suggestion
-from onnxlab.graph.scopes import matches
+from onnxlab.graph.patterns import matching_names
 from onnxlab.graph.walk import fed_inputs, name_of
 
 KeepIO = bool | str | Iterable[str]
@@ -25,12 +24,5 @@ def resolve_interface(model: ir.Model, keep_io: KeepIO) -> Interface:
     names = [name_of(value) for value in (*fed_inputs(model.graph), *model.graph.outputs)]
     if isinstance(keep_io, bool | np.bool_):
         return Interface(frozenset(() if keep_io else names), is_forced=False)
-    free = set(names)
-    for pattern in keep_io if isinstance(keep_io, Iterable) and not isinstance(keep_io, str) else [keep_io]:
-        if not isinstance(pattern, str):
-            raise InputError(f"`keep_io` has {pattern!r}. Give True, False, or the names of inputs and outputs.")
-        if not (found := [name for name in names if matches(name, pattern)]):
-            hint = suggestion(pattern, names) or " See `model.inputs` and `model.outputs`."
-            raise InputError(f"`keep_io` names {pattern!r}, which is no input or output of the model.{hint}")
-        free.difference_update(found)
-    return Interface(frozenset(free), is_forced=True)
+    kept = matching_names(keep_io, names, "`keep_io`", "input or output")
+    return Interface(frozenset(names).difference(kept), is_forced=True)
