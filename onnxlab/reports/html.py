@@ -125,7 +125,10 @@ def fix_page(
         parts.append(tag("details", tag("summary", count(len(more), "more reason")), more))
     if excluded:
         parts.append(line("For ONNX Runtime's quantizer: ", tag("code", f"nodes_to_exclude={list(excluded)!r}")))
-    parts += [aside(" ".join(notes[1:])), tag("details", tag("summary", "What was tried"), map(aside, coverage))]
+    parts += [
+        tag("div", aside(" ".join(notes[1:])), style="margin-top:12px"),
+        tag("details", tag("summary", "What was tried"), map(aside, coverage)),
+    ]
     return page(parts)
 
 
