@@ -56,7 +56,11 @@ def test_kokoro_s_nan_is_explained_and_goes_when_the_findings_are_kept(real, tmp
     assert report.error == math.inf
     assert (report.culprits[0].node, report.culprits[0].kind) == ("/decoder/decoder/generator/STFT", "underflow")
     assert "divides 0 by 0" in report.culprits[0].message
-    repaired = model.cast("float16", keep=report.culprits[0].keep)
+    phase = "/decoder/decoder/generator/Atan_output_0"
+    assert np.isnan(half.run(inputs, outputs=[phase])[phase]).any()
+    assert np.isfinite(model.cast("float16", keep=report.culprits[0].keep).run(inputs, outputs=[phase])[phase]).all()
+    assert "sum_overflow" in {culprit.cause.kind for culprit in report.culprits}  # In its instance norms, on CUDA.
+    repaired = model.cast("float16", keep={node for culprit in report.culprits for node in culprit.keep})
     assert np.isfinite(repaired.run(inputs)["waveform"]).all()
     path = repaired.save(tmp_path / "half.onnx")
     onnx.checker.check_model(path)  # The published model fails the full check: its STFT reads a tensor of rank 2.
