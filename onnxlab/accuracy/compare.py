@@ -115,7 +115,7 @@ def compare(
         note_data=tuple(filter(None, notes)),
         risks=found.risks,
         sample=worst.sample,
-        worst_output=max(worst.outputs, key=worst.outputs.__getitem__),
+        worst_output=worst.output,
         errors=evaluation.table(by_step=steps is not None),
         tokens=evaluation.token_table(),
         coverage=covered,

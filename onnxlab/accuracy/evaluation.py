@@ -45,6 +45,10 @@ class Worst(NamedTuple):
     symptom: Finding | None
     """What is wrong with the outputs, if a number cannot say it."""
 
+    @property
+    def output(self) -> str:
+        return max(self.outputs, key=self.outputs.__getitem__)
+
 
 class Token(NamedTuple):
     """What both models choose next for one text."""

@@ -81,6 +81,11 @@ class OutputEvaluator:
         """The tensors of the reference that `error` reads."""
         return [*self.outputs, *(self._labels[name] for name in self.outputs if name in self._labels)]
 
+    @property
+    def state(self) -> dict[str, str]:
+        """For each input that the model reads back, with or without steps, the output that has its next value."""
+        return {**state_pairs(self.model), **self.stepping.state}
+
     @cached_property
     def _session(self) -> Session:
         return self.program.session(self._with_state(self.wanted))
@@ -123,10 +128,7 @@ class OutputEvaluator:
 
     def focused(self, worst: Worst) -> tuple["OutputEvaluator", float]:
         """An evaluator of the worst run, and its error. A cache counts only if the other outputs are all right."""
-        result, state = (
-            self.only(worst.sample, worst.feeds),
-            {*(state_pairs(self.model) | {**self.stepping.state}).values()},
-        )
+        result, state = self.only(worst.sample, worst.feeds), set(self.state.values())
         read = {name: error for name, error in worst.outputs.items() if name not in state}
         if self._metric is not None or max(read.values(), default=0) <= self.tolerance:
             return result, worst.error

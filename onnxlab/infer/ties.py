@@ -1,4 +1,4 @@
-"""Which values must share a dtype across the border of a subgraph."""
+"""Which values must share a dtype across the border of a subgraph or a function."""
 
 from typing import NamedTuple
 
@@ -55,4 +55,14 @@ def control_ties(node: ir.Node) -> list[Tie] | None:
     ties = [Tie(fed(first + i) + returned(condition + i), [received[i], *written(i)]) for i in range(carried)]
     ties += [Tie(fed(first + i), [received[i]]) for i in range(max(carried, 0), len(received))]
     ties += [Tie(returned(condition + i), written(i)) for i in range(carried, len(graphs[0].outputs) - condition)]
+    return ties
+
+
+def call_ties(function: ir.Function, calls: list[ir.Node]) -> list[Tie]:
+    ties = [
+        Tie([Use(call, i) for call in calls if i < len(call.inputs) and call.inputs[i] is not None], [value])
+        for i, value in enumerate(function.inputs)
+    ]
+    for i in range(len(function.outputs)):
+        ties.append(Tie([Use(function.graph, i)], [v for call in calls for v in call.outputs[i : i + 1] if v.name]))
     return ties

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 import onnx_ir as ir
 
 from onnxlab.graph.walk import all_nodes, is_op
-from onnxlab.infer.ties import Use, control_ties
+from onnxlab.infer.ties import Tie, call_ties, control_ties
 
 
 class Flow:
@@ -13,7 +13,7 @@ class Flow:
         self.later: dict[ir.Value, list[ir.Value]] = {}
         """For a value that crosses a border, what it is called beyond."""
         self._earlier: dict[ir.Value, list[ir.Value]] = {}
-        for use, values in _crossings(model):
+        for use, values in ((use, tie.writes) for tie in _ties(model) for use in tie.reads):
             self.later.setdefault(use.value, []).extend(values)
             for value in values:
                 self._earlier.setdefault(value, []).append(use.value)
@@ -32,10 +32,8 @@ class Flow:
         return list(nodes)
 
 
-def _crossings(model: ir.Model) -> Iterator[tuple[Use, list[ir.Value]]]:
+def _ties(model: ir.Model) -> Iterator[Tie]:
     for node in all_nodes(model):
-        yield from ((use, tie.writes) for tie in control_ties(node) or () for use in tie.reads)
+        yield from control_ties(node) or ()
         if (function := model.functions.get(node.op_identifier())) is not None:
-            pairs = zip(node.inputs, function.inputs, strict=False)
-            yield from ((Use(node, i), [inner]) for i, (outer, inner) in enumerate(pairs) if outer is not None)
-            yield from ((Use(function.graph, i), [value]) for i, value in enumerate(node.outputs))
+            yield from call_ties(function, [node])

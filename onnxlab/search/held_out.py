@@ -12,7 +12,6 @@ from onnxlab.accuracy.evaluator import OutputEvaluator, has_numbers
 from onnxlab.errors import RunError
 from onnxlab.formats.arrays import is_float
 from onnxlab.runtime.session import Values
-from onnxlab.runtime.state import state_pairs
 from onnxlab.runtime.stopping import check_stop
 from onnxlab.search.budget import ENOUGH_HELD_OUT
 from onnxlab.search.derived import Deriver, Variant
@@ -44,7 +43,7 @@ class HeldOut:
         """Samples that were held out until the search needed them, each with its error then."""
         self._wanted, self._numbers = 0, count()
         self._episodes = stepping.episodes(range(total))
-        self._deriver = Deriver(evaluator.model, {*state_pairs(evaluator.model), *stepping.state})
+        self._deriver = Deriver(evaluator.model, evaluator.state)
 
     @property
     def samples(self) -> list[int]:

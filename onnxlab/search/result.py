@@ -209,7 +209,7 @@ def report(search: Search, validation: Validation) -> Fix:
         error=error,
         unseen_error=validation.unseen_error if search.is_prepared else math.inf,
         errors=validation.evaluation.table(by_step=evaluator.stepping.steps > 1),
-        worst_output=max(worst.outputs, key=worst.outputs.__getitem__),
+        worst_output=worst.output,
         held_out_error=held_out,
         coverage=covered,
         noise_floor=floor.error,

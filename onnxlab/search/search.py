@@ -137,8 +137,7 @@ class Search:
 
     def _validate(self, choice: Choice, check: Callable[[], None]) -> Validation:
         # Where a trial can afford only one sample, a clear failure on the caller's tells all that it needs.
-        is_large = self.is_prepared and not self.stopped and affordable_samples(self.scheme.workload.work) == 1
-        clear = self._near_miss if is_large else math.inf
+        clear = self._near_miss if self.is_prepared and not self.stopped and self._is_large else math.inf
         validation = validate(self.scheme, self.evaluator, self.held_out, self.device, choice, check, clear)
         self.trials.learn(validation)
         self.validated[choice], self.points[choice] = validation.bound, validation.error
@@ -199,13 +198,16 @@ class Search:
         self._budget.extend()
         self._refine()
         # To measure all groups again costs most on a large model.
-        worth = _WORTH if affordable_samples(self.scheme.workload.work) > 1 else _WORTH**2
-        if (chosen := self._choose()) not in self.validated and self.space.value(chosen) >= worth * self.space.value(
-            failed.choice
-        ):
+        worth = _WORTH**2 if self._is_large else _WORTH
+        chosen, value = self._choose(), self.space.value
+        if chosen not in self.validated and value(chosen) >= worth * value(failed.choice):
             return chosen
         self._scale_margin(1 / factor)
         return None
+
+    @property
+    def _is_large(self) -> bool:
+        return affordable_samples(self.scheme.workload.work) == 1
 
     @property
     def _near_miss(self) -> float:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from onnxlab.accuracy.evaluation import Evaluation, combined
+from onnxlab.accuracy.evaluation import Evaluation
 from onnxlab.accuracy.evaluator import OutputEvaluator
 from onnxlab.model import Model
 from onnxlab.runtime.devices import Device
@@ -58,7 +58,5 @@ def validate(
     model = scheme.build(choice)
     program, evaluation = measure(model, evaluator, device, held_out.all_groups, check, give_up)
     evaluator.require_numbers(evaluation)
-    errors = evaluation.errors
-    given = [error for sample, error in errors.items() if sample < evaluator.samples.n_given]
-    error = combined(given, evaluator.aggregate)
-    return Validation(choice, model, program, evaluation, error, held_out.unseen_error(errors))
+    error = evaluation.first(evaluator.samples.n_given).error
+    return Validation(choice, model, program, evaluation, error, held_out.unseen_error(evaluation.errors))

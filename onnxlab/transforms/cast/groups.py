@@ -11,7 +11,7 @@ from onnxlab.graph.walk import bodies, is_op, nested_graphs
 from onnxlab.infer.dtypes import ValueTypes
 from onnxlab.infer.output_type import chosen_variable
 from onnxlab.infer.schemas import TYPE_ATTRIBUTES, Parameter, Signature, node_signature, opset_of, parameter_at
-from onnxlab.infer.ties import Tie, Use, control_ties
+from onnxlab.infer.ties import Tie, Use, call_ties, control_ties
 from onnxlab.infer.type_text import FLOATS, element, is_tensor, with_element
 from onnxlab.runtime.kernels import cpu_kernel_types, fails_when_run
 from onnxlab.runtime.signatures import signature as find_signature
@@ -67,18 +67,8 @@ def find_groups(model: ir.Model, types: ValueTypes, dtype: ir.DataType, targets:
                 if node.op_identifier() not in model.functions:
                     groups += finder.of_node(node, root.opset_imports)
     for function, calls in targets.callers.items():
-        groups += finder.of_ties(calls[0], _call_ties(function, calls))
+        groups += finder.of_ties(calls[0], call_ties(function, calls))
     return groups
-
-
-def _call_ties(function: ir.Function, calls: list[ir.Node]) -> list[Tie]:
-    ties = [
-        Tie([Use(call, i) for call in calls if i < len(call.inputs) and call.inputs[i] is not None], [value])
-        for i, value in enumerate(function.inputs)
-    ]
-    for i in range(len(function.outputs)):
-        ties.append(Tie([Use(function.graph, i)], [v for call in calls for v in call.outputs[i : i + 1] if v.name]))
-    return ties
 
 
 class _Finder:
